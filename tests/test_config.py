@@ -58,6 +58,53 @@ def test_a_path_is_relative_to_the_working_directory_or_else_to_the_config(tmp_p
     assert found == [f"{tmp_path}/train.tfrecord", f"{tmp_path}/data/val.tfrecord"]
 
 
+def test_includes_merge_in_order_and_unset_takes_sections_out(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/a.pbtxt").write_text('include: "b.pbtxt" train_config { max_steps: 7 }')
+    (tmp_path / "parts/b.pbtxt").write_text('include: "captions" seed: 2 unset: "eval_config"')
+    (tmp_path / "top.pbtxt").write_text('include: ["parts/a.pbtxt", "basic"] seed: 3')
+    pipeline = config.load(tmp_path / "top.pbtxt")
+    model = config.model_options(pipeline)
+    assert (pipeline.seed, pipeline.train_config.max_steps) == (3, 7)
+    assert model.detection_options.predict_attributes and not pipeline.HasField("eval_config")
+    assert not (model.HasField("linguistic_options") or model.HasField("common_sense_options"))
+    assert not (pipeline.include or pipeline.unset)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('include: "top.pbtxt"', "includes itself"),
+        ('include: "gone.pbtxt"', "gone.pbtxt: can't read the config that .* includes"),
+        ('include: "basics"', "the recipes are basic, captions"),
+        ('unset: "model.lstm"', "'model.lstm', which isn't a field"),
+    ],
+)
+def test_bad_includes(tmp_path, text, message):
+    (tmp_path / "top.pbtxt").write_text(text)
+    with pytest.raises(UserError, match=message):
+        config.load(tmp_path / "top.pbtxt")
+
+
+def test_data_dir_wins_over_the_working_directory_and_can_be_moved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "vocab.txt").touch()
+    (tmp_path / "run[1]").mkdir()
+    (tmp_path / "run[1]/top.pbtxt").write_text('include: "prepared" data_dir: "."')
+
+    def paths(pipeline):
+        words = config.model_options(pipeline).preprocess_options.vocabulary_file
+        return words, *config.reader(pipeline, "eval_reader").input_pattern
+
+    pipeline = config.load(tmp_path / "run[1]/top.pbtxt")
+    assert paths(pipeline) == (
+        f"{tmp_path}/run[1]/vocab.txt",
+        f"{tmp_path}/run[[]1]/wsgg-val.tfrecord-*",
+    )
+    moved = config.override(pipeline, ['data_dir: "/x"'])
+    assert paths(moved) == ("/x/vocab.txt", "/x/wsgg-val.tfrecord-*")
+
+
 def test_differences_see_through_defaults():
     assert not config.differences(
         changed(), changed("seed: 0", support.model("weight_decay: 1e-6"))

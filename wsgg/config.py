@@ -5,7 +5,7 @@ import glob
 import os
 import pathlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,22 @@ from wsgg.protos import model_pb2, reader_pb2
 from wsgg.protos.pipeline_pb2 import Pipeline
 
 READERS = ("train_reader", "eval_reader", "test_reader")
+_RECIPES = pathlib.Path(__file__).with_name("recipes")
 
 
 def load(path: str | pathlib.Path) -> Pipeline:
-    """Reads a config, with its paths made absolute."""
-    pipeline = _parse(files.read_text(path, "config"), str(path))
-    _resolve_paths(pipeline, pathlib.Path(path).parent)
+    """Reads a config, with what it includes, and with its paths made absolute."""
+    path = pathlib.Path(path)
+    pipeline = expand(files.read_text(path, "config"), str(path), path.parent)
+    _resolve_paths(pipeline, path.parent)
+    return pipeline
+
+
+def expand(text: str, source: str, folder: pathlib.Path = pathlib.Path()) -> Pipeline:
+    """A config text with what it includes, and with its paths as they are written."""
+    pipeline = Pipeline()
+    for layer in _layers(text, source, folder):
+        _merge(pipeline, layer)
     return pipeline
 
 
@@ -32,10 +42,15 @@ def override(pipeline: Pipeline, texts: Sequence[str]) -> Pipeline:
     merged = Pipeline()
     merged.CopyFrom(pipeline)
     for text in texts:
-        changes = _parse(text, "--override")
-        _resolve_paths(changes, pathlib.Path())
-        _clear_repeated(merged, changes)
-        merged.MergeFrom(changes)
+        layers = list(_layers(text, "--override", pathlib.Path()))
+        folder = next((layer.data_dir for layer in layers[::-1] if layer.data_dir), "")
+        if folder and merged.data_dir:
+            _move_paths(merged, merged.data_dir, _resolve(folder, pathlib.Path()))
+        for layer in layers:
+            if folder:
+                layer.data_dir = folder
+            _resolve_paths(layer, pathlib.Path())
+            _merge(merged, layer)
     return merged
 
 
@@ -100,6 +115,45 @@ def _parse(text: str, source: str) -> Pipeline:
         raise UserError(f"{source}:{error}{_suggestion(str(error))}") from error
 
 
+def _layers(
+    text: str, source: str, folder: pathlib.Path, above: tuple[str, ...] = ()
+) -> Iterator[Pipeline]:
+    """What a text includes, and then the text itself."""
+    own = _parse(text, source)
+    for name in own.include:
+        is_recipe = re.fullmatch(r"\w+", name)
+        path = _RECIPES / f"{name}.pbtxt" if is_recipe else pathlib.Path(_resolve(name, folder))
+        if is_recipe and not path.exists():
+            known = ", ".join(sorted(recipe.stem for recipe in _RECIPES.glob("*.pbtxt")))
+            raise UserError(f"{source}: includes {name!r}; the recipes are {known}")
+        if str(path) in above:
+            raise UserError(f"{source}: {name} includes itself")
+        included = files.read_text(path, f"config that {source} includes")
+        yield from _layers(included, str(path), path.parent, (*above, str(path)))
+    own.ClearField("include")
+    yield own
+
+
+def _merge(target: Pipeline, layer: Pipeline) -> None:
+    for name in layer.unset:
+        *sections, last = name.split(".")
+        try:
+            message: Any = target
+            for section in sections:
+                message = _section(message, section)
+            message.ClearField(last)
+        except (AttributeError, ValueError) as error:
+            raise UserError(f"config: unset names {name!r}, which isn't a field") from error
+    _clear_repeated(target, layer)
+    target.MergeFrom(layer)
+    target.ClearField("unset")
+
+
+def _section(message: Any, name: str) -> Any:
+    """As in `settings`, "model" stands for its extension."""
+    return model_options(message) if name == "model" else getattr(message, name)
+
+
 def _suggestion(error: str) -> str:
     unknown = re.search(r'type "(.+)" has no field named "(.+)"', error)
     if not unknown:
@@ -119,20 +173,48 @@ def _clear_repeated(target: Any, changes: Message) -> None:
             _clear_repeated(getattr(target, field.name), value)
 
 
-def _resolve_paths(message: Message, folder: pathlib.Path) -> None:
+def _resolve_paths(pipeline: Pipeline, folder: pathlib.Path) -> None:
+    if not pipeline.data_dir:
+        _change_paths(pipeline, lambda path, _: _resolve(path, folder))
+        return
+    own = pipeline.data_dir == "."
+    data = pipeline.data_dir = (
+        os.path.abspath(folder) if own else _resolve(pipeline.data_dir, folder)
+    )
+
+    def resolve(path: str, quote: Callable[[str], str]) -> str:
+        return os.path.join(quote(data), _local(path))
+
+    _change_paths(pipeline, resolve)
+
+
+def _move_paths(pipeline: Pipeline, old: str, new: str) -> None:
+    def move(path: str, quote: Callable[[str], str]) -> str:
+        inside = path.startswith(quote(old) + os.sep)
+        return quote(new) + path.removeprefix(quote(old)) if inside else path
+
+    _change_paths(pipeline, move)
+
+
+def _change_paths(message: Message, change: Callable[[str, Callable[[str], str]], str]) -> None:
+    """`change` takes a path, and what quotes a folder's name for it: some paths are patterns."""
     for field, value in message.ListFields():
         if field.message_type:
-            _resolve_paths(value, folder)
+            _change_paths(value, change)
         elif field.name == "input_pattern":
-            value[:] = [_resolve(pattern, folder) for pattern in value]
+            value[:] = [change(pattern, glob.escape) for pattern in value]
         elif field.name.endswith("_file") and value:
-            setattr(message, field.name, _resolve(value, folder))
+            setattr(message, field.name, change(value, str))
+
+
+def _local(path: str) -> str:
+    if "://" in path:
+        raise UserError(f"{path}: only local files are read; copy or mount it")
+    return os.path.expanduser(path)
 
 
 def _resolve(path: str, folder: pathlib.Path) -> str:
     """Relative to the working directory, as in the original, unless only `folder` has it."""
-    if "://" in path:
-        raise UserError(f"{path}: only local files are read; copy or mount it")
-    path = os.path.expanduser(path)
+    path = _local(path)
     beside = not glob.glob(path) and glob.glob(path, root_dir=folder)
     return os.path.abspath(folder / path if beside else path)

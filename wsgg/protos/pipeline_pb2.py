@@ -27,7 +27,7 @@ from wsgg.protos import optimizer_pb2 as wsgg_dot_protos_dot_optimizer__pb2
 from wsgg.protos import reader_pb2 as wsgg_dot_protos_dot_reader__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1awsgg/protos/pipeline.proto\x1a\x17wsgg/protos/model.proto\x1a\x1bwsgg/protos/optimizer.proto\x1a\x18wsgg/protos/reader.proto\"\xd3\x01\n\x08Pipeline\x12\x1d\n\x0ctrain_reader\x18\x01 \x01(\x0b\x32\x07.Reader\x12\x1c\n\x0b\x65val_reader\x18\x02 \x01(\x0b\x32\x07.Reader\x12\x1c\n\x0btest_reader\x18\x03 \x01(\x0b\x32\x07.Reader\x12\x15\n\x05model\x18\x04 \x01(\x0b\x32\x06.Model\x12\"\n\x0ctrain_config\x18\x05 \x01(\x0b\x32\x0c.TrainConfig\x12 \n\x0b\x65val_config\x18\x06 \x01(\x0b\x32\x0b.EvalConfig\x12\x0f\n\x04seed\x18\x07 \x01(\x02:\x01\x30\"\x9d\x02\n\x0bTrainConfig\x12\x35\n\x16learning_rate_schedule\x18\x01 \x01(\x0b\x32\x15.LearningRateSchedule\x12\x1d\n\toptimizer\x18\x02 \x01(\x0b\x32\n.Optimizer\x12\x11\n\tmax_steps\x18\x03 \x01(\x05\x12\"\n\x14log_step_count_steps\x18\x04 \x01(\x05:\x04\x32\x30\x30\x30\x12 \n\x12save_summary_steps\x18\x05 \x01(\x05:\x04\x32\x30\x30\x30\x12$\n\x16save_checkpoints_steps\x18\x06 \x01(\x05:\x04\x32\x30\x30\x30\x12\x1e\n\x13keep_checkpoint_max\x18\x07 \x01(\x05:\x01\x35\x12\x19\n\x11max_gradient_norm\x18\x08 \x01(\x02\"T\n\nEvalConfig\x12\r\n\x05steps\x18\x01 \x01(\x05\x12\x1c\n\x10start_delay_secs\x18\x02 \x01(\x05:\x02\x36\x30\x12\x19\n\rthrottle_secs\x18\x03 \x01(\x05:\x02\x36\x30')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1awsgg/protos/pipeline.proto\x1a\x17wsgg/protos/model.proto\x1a\x1bwsgg/protos/optimizer.proto\x1a\x18wsgg/protos/reader.proto\"\x85\x02\n\x08Pipeline\x12\x1d\n\x0ctrain_reader\x18\x01 \x01(\x0b\x32\x07.Reader\x12\x1c\n\x0b\x65val_reader\x18\x02 \x01(\x0b\x32\x07.Reader\x12\x1c\n\x0btest_reader\x18\x03 \x01(\x0b\x32\x07.Reader\x12\x15\n\x05model\x18\x04 \x01(\x0b\x32\x06.Model\x12\"\n\x0ctrain_config\x18\x05 \x01(\x0b\x32\x0c.TrainConfig\x12 \n\x0b\x65val_config\x18\x06 \x01(\x0b\x32\x0b.EvalConfig\x12\x0f\n\x04seed\x18\x07 \x01(\x02:\x01\x30\x12\x0f\n\x07include\x18\x08 \x03(\t\x12\r\n\x05unset\x18\t \x03(\t\x12\x10\n\x08\x64\x61ta_dir\x18\n \x01(\t\"\x9d\x02\n\x0bTrainConfig\x12\x35\n\x16learning_rate_schedule\x18\x01 \x01(\x0b\x32\x15.LearningRateSchedule\x12\x1d\n\toptimizer\x18\x02 \x01(\x0b\x32\n.Optimizer\x12\x11\n\tmax_steps\x18\x03 \x01(\x05\x12\"\n\x14log_step_count_steps\x18\x04 \x01(\x05:\x04\x32\x30\x30\x30\x12 \n\x12save_summary_steps\x18\x05 \x01(\x05:\x04\x32\x30\x30\x30\x12$\n\x16save_checkpoints_steps\x18\x06 \x01(\x05:\x04\x32\x30\x30\x30\x12\x1e\n\x13keep_checkpoint_max\x18\x07 \x01(\x05:\x01\x35\x12\x19\n\x11max_gradient_norm\x18\x08 \x01(\x02\"T\n\nEvalConfig\x12\r\n\x05steps\x18\x01 \x01(\x05\x12\x1c\n\x10start_delay_secs\x18\x02 \x01(\x05:\x02\x36\x30\x12\x19\n\rthrottle_secs\x18\x03 \x01(\x05:\x02\x36\x30')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,9 +35,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wsgg.protos.pipeline_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PIPELINE']._serialized_start=111
-  _globals['_PIPELINE']._serialized_end=322
-  _globals['_TRAINCONFIG']._serialized_start=325
-  _globals['_TRAINCONFIG']._serialized_end=610
-  _globals['_EVALCONFIG']._serialized_start=612
-  _globals['_EVALCONFIG']._serialized_end=696
+  _globals['_PIPELINE']._serialized_end=372
+  _globals['_TRAINCONFIG']._serialized_start=375
+  _globals['_TRAINCONFIG']._serialized_end=660
+  _globals['_EVALCONFIG']._serialized_start=662
+  _globals['_EVALCONFIG']._serialized_end=746
 # @@protoc_insertion_point(module_scope)

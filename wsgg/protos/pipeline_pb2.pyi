@@ -3,8 +3,10 @@
 isort:skip_file
 No package, here or in the imports: the original's configs say [Cap2SG.ext]."""
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 from wsgg.protos import model_pb2 as _model_pb2
 from wsgg.protos import optimizer_pb2 as _optimizer_pb2
 from wsgg.protos import reader_pb2 as _reader_pb2
@@ -30,8 +32,13 @@ class Pipeline(_message.Message):
     TRAIN_CONFIG_FIELD_NUMBER: _builtins.int
     EVAL_CONFIG_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    INCLUDE_FIELD_NUMBER: _builtins.int
+    UNSET_FIELD_NUMBER: _builtins.int
+    DATA_DIR_FIELD_NUMBER: _builtins.int
     seed: _builtins.float
     """Decides initial weights, data order, caption choice and dropout."""
+    data_dir: _builtins.str
+    """If set, the config's relative paths are in this folder. "." is the config's own."""
     @_builtins.property
     def train_reader(self) -> _reader_pb2.Reader: ...
     @_builtins.property
@@ -44,6 +51,14 @@ class Pipeline(_message.Message):
     def train_config(self) -> Global___TrainConfig: ...
     @_builtins.property
     def eval_config(self) -> Global___EvalConfig: ...
+    @_builtins.property
+    def include(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Configs to start from, in order: files, or names of the recipes in wsgg/recipes."""
+
+    @_builtins.property
+    def unset(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Fields of those to take out again, such as "model.linguistic_options"."""
+
     def __init__(
         self,
         *,
@@ -54,10 +69,13 @@ class Pipeline(_message.Message):
         train_config: Global___TrainConfig | None = ...,
         eval_config: Global___EvalConfig | None = ...,
         seed: _builtins.float | None = ...,
+        include: _abc.Iterable[_builtins.str] | None = ...,
+        unset: _abc.Iterable[_builtins.str] | None = ...,
+        data_dir: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["eval_config", b"eval_config", "eval_reader", b"eval_reader", "model", b"model", "seed", b"seed", "test_reader", b"test_reader", "train_config", b"train_config", "train_reader", b"train_reader"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data_dir", b"data_dir", "eval_config", b"eval_config", "eval_reader", b"eval_reader", "model", b"model", "seed", b"seed", "test_reader", b"test_reader", "train_config", b"train_config", "train_reader", b"train_reader"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["eval_config", b"eval_config", "eval_reader", b"eval_reader", "model", b"model", "seed", b"seed", "test_reader", b"test_reader", "train_config", b"train_config", "train_reader", b"train_reader"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_dir", b"data_dir", "eval_config", b"eval_config", "eval_reader", b"eval_reader", "include", b"include", "model", b"model", "seed", b"seed", "test_reader", b"test_reader", "train_config", b"train_config", "train_reader", b"train_reader", "unset", b"unset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
