@@ -38,9 +38,30 @@ py_binary(
 )
 
 py_binary(
+    name = "parse",
+    srcs = ["wsgg/parse.py"],
+    main = "wsgg/parse.py",
+    deps = [":library"],
+)
+
+py_binary(
     name = "predict",
     srcs = ["wsgg/predict.py"],
     main = "wsgg/predict.py",
+    deps = [":library"],
+)
+
+py_binary(
+    name = "prepare",
+    srcs = ["wsgg/prepare.py"],
+    main = "wsgg/prepare.py",
+    deps = [":library"],
+)
+
+py_binary(
+    name = "results",
+    srcs = ["wsgg/results.py"],
+    main = "wsgg/results.py",
     deps = [":library"],
 )
 
@@ -97,10 +118,37 @@ py_test(
 )
 
 py_test(
+    name = "test_paper",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_paper.py"],
+    args = ["tests/test_paper.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_parity",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_parity.py"],
     args = ["tests/test_parity.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_parsing",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_parsing.py"],
+    args = ["tests/test_parsing.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_prepare",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_prepare.py"],
+    args = ["tests/test_prepare.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -119,6 +167,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_scene_graphs.py"],
     args = ["tests/test_scene_graphs.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_sources",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_sources.py"],
+    args = ["tests/test_sources.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

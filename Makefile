@@ -7,7 +7,7 @@ demo: .venv/.test
 	$(BIN)/python -m wsgg.demo
 
 test: .venv/.test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -2,7 +2,8 @@ import pathlib
 
 import setuptools
 
-TEST = ["pytest>=8"]
+BEAM = ["apache-beam>=2.79"]
+TEST = ["pytest>=8", "pytest-xdist>=3.6", *BEAM]
 
 setuptools.setup(
     name="wsgg",
@@ -12,20 +13,26 @@ setuptools.setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=setuptools.find_packages(include=["wsgg", "wsgg.*"]),
-    package_data={"wsgg.protos": ["*.pyi"], "wsgg.demo": ["*.pbtxt"]},
+    package_data={"wsgg.protos": ["*.pyi"], "wsgg": ["*/*.pbtxt"]},
     install_requires=[
         "absl-py>=2",
         "dm-sonnet>=2.0.2",
         "google-crc32c>=1.5",
         "graph-nets>=1.1",
+        "h5py>=3.11",
+        "ijson>=3.3",
         "keras>=3.16",
         "numpy>=2",
         "pillow>=10.1",
         "protobuf>=6.31.1",
+        "SceneGraphParser>=0.1",
+        "spacy>=3.8",
         "tensorboard>=2.22",
         "tensorflow>=2.22",
+        "tensorflow-datasets>=4.9.10",
     ],
     extras_require={
+        "beam": BEAM,
         "test": TEST,
         # The generators are pinned because their output is committed. This protoc's code loads
         # on every protobuf that TensorFlow allows; a newer one's doesn't.

@@ -1,17 +1,18 @@
 """Tiny synthetic experiments, and ways to run commands on them."""
 
+import importlib.util
 import os
 import pathlib
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from tensorboard.backend.event_processing import plugin_event_accumulator
 
 from wsgg.data import records
-from wsgg.data.records import TextGraph
-from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.data.scene_graphs import BoxedTriples, TextGraph
 from wsgg.storage import experiment
 
 ROOT = pathlib.Path(__file__).parent.parent
@@ -20,6 +21,10 @@ WIDTH = 12
 ENTITIES, PREDICATES = ["man", "horse", "hat", "dog"], ["on", "near"]
 WORDS = [*ENTITIES, *PREDICATES, "red", "old"]
 UNTRAINED_WORDS = ["cat", "under"]
+needs_spacy = pytest.mark.skipif(
+    not (os.environ.get("WSGG_SPACY_MODEL") or importlib.util.find_spec("en_core_web_sm")),
+    reason="needs spaCy's model: python -m spacy download en_core_web_sm",
+)
 
 # The basic model, which compiles soonest.
 CONFIG = """

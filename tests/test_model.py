@@ -7,7 +7,7 @@ import tensorflow as tf
 from tests import support
 from wsgg.data import batches
 from wsgg.data.batches import Capacity
-from wsgg.data.records import TextGraph
+from wsgg.data.scene_graphs import TextGraph
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.losses import triple_loss

@@ -11,7 +11,8 @@ from tests import support
 from wsgg import limits
 from wsgg.data import records
 from wsgg.data.reader import Reader, TextBatches
-from wsgg.data.records import Record, TextGraph
+from wsgg.data.records import Record
+from wsgg.data.scene_graphs import TextGraph
 from wsgg.data.tfrecord import RecordFiles
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.errors import UserError

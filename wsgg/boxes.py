@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from wsgg.errors import UserError
+
 SIDES = ("ymin", "xmin", "ymax", "xmax")
 
 
@@ -17,3 +19,19 @@ def pairwise_iou(first: Any, second: Any, ops: Any = np) -> Any:
 
     shared = area(*map(ops.maximum, a[:2], b[:2]), *map(ops.minimum, a[2:], b[2:]))
     return shared / ops.maximum(area(*a) + area(*b) - shared, 1e-10)
+
+
+def check(boxes: np.ndarray, where: str) -> None:
+    """Refuses [N, 4] boxes in another convention. A box may reach a little past the image."""
+    faults = {
+        "isn't finite": ~np.isfinite(boxes).all(axis=1),
+        "looks like pixels": (np.abs(boxes - 0.5) > 1).any(axis=1),
+        "ends before it starts": (boxes[:, 2:] < boxes[:, :2]).any(axis=1),
+    }
+    for problem, rows in faults.items():
+        if rows.any():
+            box = ", ".join(f"{side:g}" for side in boxes[rows.argmax()])
+            raise UserError(
+                f"{where}: the box [{box}] {problem}; "
+                f"a box is [{', '.join(SIDES)}], as fractions of the image"
+            )

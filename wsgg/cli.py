@@ -30,6 +30,23 @@ CHECKPOINT = flags.DEFINE_string(
 CLOSED_VOCABULARY_FILE = flags.DEFINE_string(
     "closed_vocabulary_file", None, "The words to predict, in place of the config's."
 )
+CAPTIONS = flags.DEFINE_string(
+    "captions", None, "Captions: CSV, TSV, COCO's or Visual Genome's JSON, or JSON Lines."
+)
+PARSER = flags.DEFINE_enum(
+    "parser",
+    None,
+    ["mended", "unmended"],
+    "unmended is sng_parser as it is, and the default for the paper's data sets.",
+)
+SPACY_MODEL = flags.DEFINE_string(
+    "spacy_model", None, "A name or a folder. Default: $WSGG_SPACY_MODEL, else en_core_web_sm."
+)
+WORKERS = flags.DEFINE_integer(
+    "workers", None, "Processes that parse. Default: one per core, up to 32.", lower_bound=1
+)
+OUTPUT_DIR = flags.DEFINE_string("output_dir", None, "The folder to write.")
+OUTPUT = flags.DEFINE_string("output", None, "The JSON Lines file to write.")
 
 
 def uses(module: str, *shared: flags.FlagHolder) -> None:

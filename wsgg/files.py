@@ -1,6 +1,8 @@
 """Reading text, and writing files that appear whole or not at all."""
 
 import contextlib
+import fcntl
+import glob
 import os
 import pathlib
 import secrets
@@ -12,13 +14,25 @@ from wsgg.errors import UserError
 PARTIAL = ".partial-"  # in the name of whatever is still being written
 
 
-def read_text(path: str | pathlib.Path, what: str) -> str:
+@contextlib.contextmanager
+def reading(path: str | pathlib.Path, what: str) -> Iterator[None]:
+    """Turns the faults of reading a file into messages."""
     try:
-        return pathlib.Path(path).read_text(encoding="utf-8-sig")
+        yield
     except OSError as error:
-        raise UserError(f"{path}: can't read the {what}: {error.strerror}") from error
+        raise UserError(f"{path}: can't read the {what}: {error.strerror or error}") from error
     except UnicodeDecodeError as error:
         raise UserError(f"{path}: the {what} isn't UTF-8 text; save it as UTF-8") from error
+
+
+def read_text(path: str | pathlib.Path, what: str) -> str:
+    with reading(path, what):
+        return pathlib.Path(path).read_text(encoding="utf-8-sig")
+
+
+def read_lines(path: str | pathlib.Path, what: str) -> Iterator[str]:
+    with reading(path, what), open(path, encoding="utf-8-sig") as file:
+        yield from file
 
 
 @contextlib.contextmanager
@@ -55,6 +69,24 @@ def remove_leftovers(folder: pathlib.Path, pattern: str) -> None:
     """Removes what killed writers of `pattern` left. The caller must be their only writer."""
     for path in folder.glob(f".{pattern}{PARTIAL}*"):
         _remove(path)
+
+
+@contextlib.contextmanager
+def sole_writer(path: pathlib.Path) -> Iterator[None]:
+    """Refuses a second writer of `path`, and so can clear away what a killed one left."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = path.with_name(f".{path.name}.lock")
+    with lock.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"{path}: another command is writing it") from None
+        try:
+            remove_leftovers(path.parent, glob.escape(path.name))
+            yield
+        finally:
+            lock.unlink(missing_ok=True)
 
 
 def _beside(path: pathlib.Path) -> pathlib.Path:

@@ -12,14 +12,13 @@ from wsgg.errors import UserError
 from wsgg.storage import experiment
 
 _FOR_FOLDERS = (cli.CHECKPOINT, cli.CLOSED_VOCABULARY_FILE, cli.OVERRIDE)
-cli.uses(__name__, cli.MODEL_DIR, cli.EXPORT_DIR, *_FOR_FOLDERS)
+cli.uses(__name__, cli.MODEL_DIR, cli.EXPORT_DIR, cli.OUTPUT, *_FOR_FOLDERS)
 _INPUT = flags.DEFINE_multi_string("input_pattern", [], "TFRecord files. It can be repeated.")
-_OUTPUT = flags.DEFINE_string("output", None, "The JSON Lines file to write.")
 
 
 def main() -> None:
     cli.required(_INPUT)
-    output = pathlib.Path(cli.required(_OUTPUT))
+    output = pathlib.Path(cli.required(cli.OUTPUT))
     if bool(cli.MODEL_DIR.value) == bool(cli.EXPORT_DIR.value):
         raise UserError("give either --model_dir or --export_dir")
     from wsgg.serving import prediction, saved_model

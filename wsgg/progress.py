@@ -37,12 +37,13 @@ class Speedometer:
         self._time += time.monotonic() - start
 
 
-def counted(images: Iterable[T], total: int) -> Iterator[T]:
+def counted(items: Iterable[T], total: int | None = None, unit: str = "images") -> Iterator[T]:
     start = shown = time.monotonic()
-    for done, image in enumerate(images, 1):
-        yield image
+    for done, item in enumerate(items, 1):
+        yield item
         if (now := time.monotonic()) - shown > SECONDS:
-            shown = now
-            _log.info(
-                "%d/%d images, %s", done, total, time_left(total - done, done / (now - start))
-            )
+            shown, speed = now, done / (now - start)
+            if total:
+                _log.info("%d/%d %s, %s", done, total, unit, time_left(total - done, speed))
+            else:
+                _log.info("%d %s, %.0f a second", done, unit, speed)

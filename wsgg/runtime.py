@@ -9,6 +9,8 @@ def configure() -> None:
     # TensorFlow greets with several lines otherwise. XLA does the arithmetic, not oneDNN.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    # Otherwise tensorflow-datasets asks whether this is a Google Cloud machine.
+    os.environ.setdefault("NO_GCE_CHECK", "true")
     # Pools memory. Otherwise each step maps its buffers anew, which takes a third of its time.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     # Leaves room on the GPU for an evaluator or a test job.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wsgg import limits
-from wsgg.data.records import TextGraph
+from wsgg.data.scene_graphs import TextGraph, split_node
 from wsgg.data.vocabulary import Vocabulary
 
 Array = Any  # a NumPy array on the way in, a tensor in the model
@@ -70,10 +70,10 @@ def make_example(
         graph = TextGraph()  # There is nothing to ground it on.
     nodes, attributes = [], []
     for node, text in enumerate(graph.nodes):
-        name, _, modifiers = text.partition(":") if parse_attributes else (text, "", "")
+        name, modifiers = split_node(text) if parse_attributes else (text, [])
         nodes.append(vocabulary.id(name))
         seen = {0}
-        for word in map(vocabulary.id, filter(None, modifiers.split(","))):
+        for word in map(vocabulary.id, modifiers):
             attributes.append((node, word, word not in seen))
             seen.add(word)
     edges = [(s, vocabulary.id(predicate), o) for s, predicate, o in graph.edges]

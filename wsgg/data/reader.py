@@ -9,7 +9,8 @@ import numpy as np
 from wsgg.data import batches
 from wsgg.data.batches import Batch, Capacity, Example, Proposals
 from wsgg.data.prefetch import In, Out, map_ahead
-from wsgg.data.records import Record, TextGraph
+from wsgg.data.records import Record
+from wsgg.data.scene_graphs import TextGraph
 from wsgg.data.tfrecord import RecordFiles
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.errors import UserError

@@ -1,7 +1,7 @@
 """The original's record schema: one tf.train.Example per image."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import tensorflow as tf
@@ -9,13 +9,17 @@ from google.protobuf.message import DecodeError
 
 from wsgg import limits
 from wsgg.boxes import SIDES
-from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.data.scene_graphs import BoxedTriples, TextGraph
 from wsgg.errors import UserError
 
 ID = "id"
+NAME = "image/name"
+FILE = "image/filename"
 N_PROPOSAL = "image/n_proposal"
 PROPOSAL = "image/proposal"
 FEATURE = "image/proposal/feature"
+LABEL = "image/proposal/label"
+SCORE = "image/proposal/score"
 CAPTION = "caption_graph/caption"
 N_NODE = "caption_graph/n_node"
 N_EDGE = "caption_graph/n_edge"
@@ -33,9 +37,15 @@ def box_keys(prefix: str) -> list[str]:
     return [f"{prefix}/bbox/{side}" for side in SIDES]
 
 
-class TextGraph(NamedTuple):
-    nodes: Sequence[str] = ()  # "name" or "name:attribute,attribute"
-    edges: Sequence[tuple[int, str, int]] = ()  # subject node, predicate, object node
+SCALARS = (ID, N_PROPOSAL, N_RELATION)
+TYPES = {
+    **dict.fromkeys([*SCALARS, N_NODE, N_EDGE, SENDERS, RECEIVERS], np.int64),
+    **dict.fromkeys(
+        [NAME, FILE, LABEL, CAPTION, NODES, EDGES, SUBJECT, PREDICATE, OBJECT], np.str_
+    ),
+    **dict.fromkeys([FEATURE, SCORE], np.float32),
+    **{key: np.float32 for prefix in (PROPOSAL, SUBJECT, OBJECT) for key in box_keys(prefix)},
+}
 
 
 class Record:
@@ -51,8 +61,8 @@ class Record:
     def refuse(self, problem: str) -> NoReturn:
         raise UserError(f"{self._name}: {problem}")
 
-    def id(self) -> int | None:
-        return next(iter(self._list(ID, "int64_list")), None)
+    def id(self) -> int | str | None:
+        return next(iter(self._texts(NAME) or self._list(ID, "int64_list")), None)
 
     def proposals(self, width: int, most: int) -> tuple[np.ndarray, np.ndarray]:
         """The boxes [n, 4] and features [n, width] of the first `most` proposals."""
@@ -161,7 +171,14 @@ def serialize(
     features: np.ndarray,
     text_graphs: Sequence[TextGraph] = (),
     annotations: BoxedTriples | None = None,
+    *,
+    captions: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    scores: Sequence[float] = (),
+    name: str = "",
+    file: str = "",
 ) -> bytes:
+    """`name` is an id that isn't an integer. `labels` and `scores` are the detector's."""
     example = tf.train.Example()
     fields = example.features.feature
 
@@ -169,19 +186,29 @@ def serialize(
         fields[key].int64_list.value.extend(values)
 
     def add_texts(key: str, values: Sequence[str]) -> None:
-        fields[key].bytes_list.value.extend(text.encode() for text in values)
+        fields[key].bytes_list.value.extend(text.encode(errors="replace") for text in values)
+
+    def add_floats(key: str, values: Any) -> None:
+        # Packed floats are framed as a string is, which spares making a Python float of each.
+        packed = tf.train.BytesList(value=[np.asarray(values, "<f4").tobytes()])
+        fields[key].float_list.MergeFromString(packed.SerializeToString())
 
     def add_boxes(prefix: str, rows: np.ndarray) -> None:
         for key, side in zip(box_keys(prefix), np.reshape(rows, (-1, 4)).T, strict=True):
-            fields[key].float_list.value.extend(side.tolist())
+            add_floats(key, side)
 
     add_ints(ID, [] if image_id is None else [image_id])
     add_ints(N_PROPOSAL, [len(boxes)])
     add_boxes(PROPOSAL, boxes)
-    fields[FEATURE].float_list.value.extend(np.ravel(features).tolist())
+    add_floats(FEATURE, features)
+    for key, texts in (NAME, [name]), (FILE, [file]), (LABEL, labels):
+        if any(texts):
+            add_texts(key, texts)
+    if len(scores):
+        add_floats(SCORE, scores)
+    add_texts(CAPTION, captions or [""] * len(text_graphs))
     first = 0
     for nodes, edges in text_graphs:
-        add_texts(CAPTION, [""])
         add_ints(N_NODE, [len(nodes)])
         add_ints(N_EDGE, [len(edges)])
         add_texts(NODES, nodes)

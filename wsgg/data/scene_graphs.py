@@ -1,10 +1,16 @@
-"""An image's triples with their boxes, and their form in scene graph JSON Lines."""
+"""Text graphs and boxed triples, and their form in scene graph JSON Lines."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+
+
+class TextGraph(NamedTuple):
+    nodes: Sequence[str] = ()  # "name" or "name:attribute,attribute"
+    edges: Sequence[tuple[int, str, int]] = ()  # subject node, predicate, object node
 
 
 class BoxedTriples(NamedTuple):
@@ -16,6 +22,30 @@ class BoxedTriples(NamedTuple):
     log_prob: np.ndarray | None = None  # [K]
     subject_scores: np.ndarray | None = None  # [K]
     object_scores: np.ndarray | None = None  # [K]
+
+
+def plain(words: str) -> str:
+    """Without a node's separators: "1,000" becomes "1000", and "3:4" becomes "3 4"."""
+    return " ".join(re.sub(r"[:,]", " ", re.sub(r"(?<=\d),(?=\d)", "", words)).split())
+
+
+def join_node(name: str, attributes: Iterable[str] = ()) -> str:
+    return f"{plain(name)}:{','.join(filter(None, map(plain, attributes)))}".removesuffix(":")
+
+
+def split_node(node: str) -> tuple[str, list[str]]:
+    name, _, attributes = node.partition(":")
+    return name, [word for word in attributes.split(",") if word]
+
+
+def text_to_json(graph: TextGraph) -> dict[str, list[dict[str, Any]]]:
+    return {
+        "objects": [
+            {"name": name, "attributes": attributes}
+            for name, attributes in map(split_node, graph.nodes)
+        ],
+        "relations": [{"subject": s, "predicate": p, "object": o} for s, p, o in graph.edges],
+    }
 
 
 def to_json(triples: BoxedTriples) -> dict[str, list[dict[str, Any]]]:

@@ -13,7 +13,7 @@ from wsgg.errors import UserError
 from wsgg.protos.model_pb2 import PreprocessOptions
 
 _log = logging.getLogger(__name__)
-_DEFAULT_COUNT = 1000
+DEFAULT_COUNT = 1000
 _COUNT_HEADING = re.compile(r"(?i)\W*(n|\D*(count|freq|num|occur|total)\D*)\W*")
 _COUNT = r"""["']?\d+(?:[,. '\u00a0\u202f]\d{3})*(?:[.,]0+)?["']?"""
 
@@ -100,7 +100,7 @@ def read(
     path: str, minimum_frequency: int, vectors: Callable[[str], np.ndarray | None]
 ) -> Vocabulary:
     """The file's entries that are frequent enough and have a vector, in its order."""
-    frequent = dict.fromkeys(word for word, count in _entries(path) if count >= minimum_frequency)
+    frequent = dict.fromkeys(word for word, count in entries(path) if count >= minimum_frequency)
     if len(frequent) > limits.WORDS:
         raise UserError(f"{path}: has {len(frequent)} words; the limit is {limits.WORDS}")
     kept = {word: vector for word in frequent if (vector := vectors(word)) is not None}
@@ -117,7 +117,7 @@ def read(
     return Vocabulary(["", *kept], np.pad(matrix, [(1, 0), (0, 0)]))
 
 
-def _entries(path: str) -> list[tuple[str, int]]:
+def entries(path: str) -> list[tuple[str, int]]:
     """Each line is a word or phrase, optionally with a count."""
     text = files.read_text(path, "vocabulary")
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
@@ -133,7 +133,7 @@ def _entries(path: str) -> list[tuple[str, int]]:
     # Whatever stands above a header row is a title.
     header = next((number for number, (_, count) in rows.items() if count), 0)
     header = header if header and _COUNT_HEADING.fullmatch(rows[header][1]) else 0
-    entries = []
+    found = []
     for number, (word, count) in rows.items():
         if number <= header:
             continue
@@ -143,8 +143,8 @@ def _entries(path: str) -> list[tuple[str, int]]:
             raise UserError(f"{path}: line {number}: {count!r} after {word!r} isn't a count")
         digits = re.sub(r"[.,]0{1,2}\W*$|\D", "", count)
         word = re.sub(r'^"(.+)"$', r"\1", word.strip())
-        entries.append((normalize(word), int(digits) if digits else _DEFAULT_COUNT))
-    return entries
+        found.append((normalize(word), int(digits) if digits else DEFAULT_COUNT))
+    return found
 
 
 def _separator(lines: list[str]) -> str:

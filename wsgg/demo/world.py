@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from wsgg.data.records import TextGraph
-from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.data.scene_graphs import BoxedTriples, TextGraph
 
 PROPOSALS = 10
 _SIZE, _GRID = 384, 6

@@ -31,6 +31,8 @@ class Evaluation(NamedTuple):
             name = f"metrics/{prefix}scene_graph_per_image_recall@"
             return " / ".join(f"{100 * self.metrics[f'{name}{k}']:.2f}%" for k in (50, 100))
 
+        if not self.annotated_images:
+            return "without recall, as no image has boxed triples"
         images = f"{self.annotated_images} annotated images"
         return f"per-image R@50 / R@100 {both('')} (initial triples {both('initial_')}), {images}"
 

@@ -57,9 +57,15 @@ class Validator:
 
         step, evaluation = checkpoint.step, self.evaluate(checkpoint)
         kept = self._offer(checkpoint, evaluation)
-        _log.info("step %d: validation %s%s", step, evaluation, ", the best so far" * kept)
+        losses = self._evaluator.losses()
+        result = (
+            f"loss {losses['total']:.4f}"
+            if losses and not evaluation.annotated_images
+            else evaluation
+        )
+        _log.info("step %d: validation %s%s", step, result, ", the best so far" * kept)
         self._summaries.scalars(step, evaluation.metrics)
-        self._summaries.scalars(step, self._evaluator.losses(), "losses/")
+        self._summaries.scalars(step, losses, "losses/")
         for number, (predicted, annotated) in enumerate(evaluation.samples):
             pictures = drawing.draw(predicted, "Predicted"), drawing.draw(annotated, "Ground truth")
             self._summaries.picture(step, f"samples/{number}", drawing.side_by_side(pictures))

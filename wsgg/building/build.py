@@ -1,0 +1,110 @@
+"""A build, from start to end. Its folder appears whole or not at all."""
+
+import contextlib
+import dataclasses
+import importlib.util
+import logging
+import pathlib
+import shutil
+import sqlite3
+from collections.abc import Sequence
+
+from wsgg import config, files
+from wsgg.building import features, report, sizing, vectors, vocabularies
+from wsgg.building.staging import Staging
+from wsgg.errors import UserError
+from wsgg.parsing.parser import Parser
+from wsgg.sources.image import SPLITS, Source
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class Build:
+    sources: Sequence[Source]
+    word_vectors: str
+    parser: Parser
+    features: pathlib.Path | None = None
+    captions: Source | None = None  # for the sources' images
+    classes: Sequence[str] = ()  # in place of the sources'
+    is_paper: bool = False  # Its splits and its settings are fixed.
+    match_inflections: bool = False
+    max_proposals: int | None = None
+    validation_images: int | None = None
+    skip_missing_features: bool = False
+    beam_options: str | None = None
+
+    def run(self, output: pathlib.Path) -> None:
+        check_output(output)
+        self.classes = self.classes or [word for each in self.sources for word in each.classes]
+        if self.match_inflections and not self.classes:
+            raise UserError("--match_inflections needs its targets: --closed_vocabulary_file")
+        if self.beam_options and not importlib.util.find_spec("apache_beam"):
+            raise UserError("--beam_options needs Apache Beam: install the extra, '.[beam]'")
+        vectors.select(self.word_vectors, (), common=2)  # A wrong file is refused before the work.
+
+        with files.sole_writer(output), files.atomic(output) as folder:
+            work = folder / "work"
+            work.mkdir(parents=True)
+            try:
+                lines = self._write(folder, work / "images.sqlite")
+            except sqlite3.OperationalError as error:
+                raise UserError(f"{output}: can't be written: {error}") from error
+            shutil.rmtree(work)
+            (folder / "report.txt").write_text("\n".join(lines) + "\n", "utf-8", "replace")
+            check_output(output)
+        _log.info("\n".join(lines))
+
+    def _write(self, folder: pathlib.Path, staged: pathlib.Path) -> list[str]:
+        with contextlib.closing(Staging(staged)) as staging:
+            set_aside = self._stage(staging)
+            dropped = list(report.dropped(staging.dropped()))
+            sizes = {split: size for split in SPLITS if (size := staging.sizes()[split])}
+            if "train" not in sizes:
+                raise UserError("; ".join(["no image is left to train on", *dropped]))
+            with (folder / "dropped.txt").open("w", encoding="utf-8") as file:
+                file.writelines(f"{where}: {reason}\n" for where, reason in staging.dropped())
+            paths = (path for _, _, path in staging.images("train", range(sizes["train"])))
+            loaded = (features.load(path, self.max_proposals).features for path in paths)
+            sample = next((each for each in loaded if len(each)), None)
+            if sample is None:
+                raise UserError("no training image has a proposal")
+
+        from wsgg.building import shards  # Late, as it imports TensorFlow.
+
+        _log.info("Writing %d images", sum(sizes.values()))
+        width = sample.shape[1]
+        plan = shards.plan(folder, sizes, sample.nbytes)
+        targets = self.classes if self.match_inflections else ()
+        writer = shards.Writer(staged, self.parser, width, self.max_proposals, targets)
+        tallies = shards.write(writer, plan, self.beam_options)
+        shards.describe(folder, plan)
+
+        _log.info("Reading the word vectors")
+        pipeline = sizing.recipe(tallies, width)
+        if not self.is_paper:
+            sizing.fit(pipeline, tallies)
+        options = config.model_options(pipeline).preprocess_options
+        words = vocabularies.write(
+            folder, options, tallies["train"], self.classes, self.word_vectors
+        )
+        sizing.fit_batch(pipeline, len(words.training))
+        (folder / "pipeline.pbtxt").write_text(config.to_text(pipeline), encoding="utf-8")
+        return [*dropped, *report.kept(tallies, words, pipeline, set_aside)]
+
+    def _stage(self, staging: Staging) -> int:
+        """Returns how many images it set aside for validation."""
+        for source in self.sources:
+            staging.add(source.images)
+        if self.captions and not staging.add_captions(self.captions.images):
+            raise UserError("none of the captions has the id or the file name of an image")
+        if staging.has_captions:
+            self.parser.parse(["a test"])  # A missing model is refused before the work.
+        is_public = all(source.is_public for source in self.sources)
+        staging.settle(self.features, self.skip_missing_features or is_public)
+        return 0 if self.is_paper else staging.set_validation_aside(self.validation_images)
+
+
+def check_output(output: pathlib.Path) -> None:
+    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
+        raise UserError(f"{output}: already holds something; remove it, or name a new folder")

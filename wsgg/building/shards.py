@@ -1,0 +1,158 @@
+"""Writing the records. A shard is one unit of work, in this process or on Apache Beam.
+
+tensorflow-datasets sets the shards' number and names, and describes them. Its own writers aren't
+used: they hold a shard or more in memory, and encode features one Python float at a time.
+"""
+
+import collections
+import contextlib
+import dataclasses
+import itertools
+import pathlib
+import pickle
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_datasets as tfds
+from tensorflow_datasets.core.utils import shard_utils
+
+from wsgg import progress
+from wsgg.building import features
+from wsgg.building.staging import Staging
+from wsgg.building.tally import Tally
+from wsgg.data import records
+from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.errors import UserError
+from wsgg.parsing.inflection import Inflections
+from wsgg.parsing.parser import Parser
+
+_NO_TRIPLES = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
+
+
+class Shard(NamedTuple):
+    split: str
+    span: range  # of the split's images
+    path: pathlib.Path
+
+
+@dataclasses.dataclass
+class Writer:
+    """All that a worker needs."""
+
+    staging: pathlib.Path
+    parser: Parser
+    width: int
+    max_proposals: int | None
+    inflection_targets: Sequence[str]
+
+    def write(self, shard: Shard) -> Iterator[None]:
+        """Yields after each image. The shard's tally goes to a file, for Beam's caller to find."""
+        tally, targets = Tally(), self.inflection_targets
+        inflections = Inflections(targets, self.parser.model) if targets else None
+        with (
+            contextlib.closing(Staging(self.staging)) as staging,
+            tf.io.TFRecordWriter(str(shard.path)) as file,
+        ):
+            rows = staging.images(shard.split, shard.span)
+            for (position, image, path), parsed in self.parser.stream(
+                rows, lambda r: r[1].captions
+            ):
+                graphs = parsed or image.graphs
+                graphs = [inflections.apply(graph) for graph in graphs] if inflections else graphs
+                found = features.load(path, self.max_proposals, self.width)
+                is_number = isinstance(image.id, int) and abs(image.id) < 2**63
+                record = records.serialize(
+                    int(image.id) if is_number else position,
+                    found.boxes,
+                    found.features,
+                    graphs,
+                    image.annotations or _NO_TRIPLES,
+                    captions=image.captions,
+                    labels=found.labels,
+                    scores=found.scores,
+                    name="" if is_number else str(image.id),
+                    file=image.file,
+                )
+                file.write(record)
+                tally.add(image, graphs, len(found.boxes))
+                yield
+        self._tally_path(shard).write_bytes(pickle.dumps(tally))
+
+    def tallies(self, shards: Sequence[Shard]) -> dict[str, Tally]:
+        totals: dict[str, Tally] = collections.defaultdict(Tally)
+        for shard in shards:
+            totals[shard.split].merge(pickle.loads(self._tally_path(shard).read_bytes()))
+        return dict(totals)
+
+    def _tally_path(self, shard: Shard) -> pathlib.Path:
+        return self.staging.with_name(f"{shard.path.name}.tally")
+
+
+def plan(folder: pathlib.Path, sizes: Mapping[str, int], record_bytes: int) -> list[Shard]:
+    shards = []
+    for split, size in sizes.items():
+        count = shard_utils.ShardConfig().get_number_shards(size * record_bytes, size)
+        paths = _template(folder, split).sharded_filepaths(count)
+        cuts = itertools.pairwise(size * number // count for number in range(count + 1))
+        shards += [
+            Shard(split, range(*cut), pathlib.Path(path))
+            for cut, path in zip(cuts, paths, strict=True)
+        ]
+    return shards
+
+
+def write(writer: Writer, shards: Sequence[Shard], beam_options: str | None) -> dict[str, Tally]:
+    try:
+        if beam_options:
+            _on_beam(writer, shards, beam_options)
+        else:
+            images = itertools.chain.from_iterable(map(writer.write, shards))
+            _finish(progress.counted(images, sum(len(shard.span) for shard in shards)))
+    except tf.errors.OpError as error:
+        raise UserError(f"the records can't be written: {error.message}") from error
+    return writer.tallies(shards)
+
+
+def describe(folder: pathlib.Path, shards: Sequence[Shard]) -> None:
+    """Writes what `tfds.builder_from_directory` reads."""
+    splits = []
+    for split, group in itertools.groupby(shards, lambda shard: shard.split):
+        lengths, sizes = zip(*((len(s.span), s.path.stat().st_size) for s in group), strict=True)
+        splits.append(tfds.core.SplitInfo(split, list(lengths), sum(sizes)))
+    schema = {
+        key: tfds.features.Tensor(shape=() if key in records.SCALARS else (None,), dtype=kind)
+        for key, kind in records.TYPES.items()
+    }
+    tfds.folder_dataset.write_metadata(
+        data_dir=folder,
+        features=tfds.features.FeaturesDict(schema),
+        split_infos=splits,
+        version="1.0.0",
+        description="Proposals, text graphs and annotated triples, for wsgg.",
+        check_data=False,
+    )
+
+
+def _template(folder: pathlib.Path, split: str) -> tfds.core.ShardedFileTemplate:
+    return tfds.core.ShardedFileTemplate(
+        data_dir=folder, dataset_name="wsgg", split=split, filetype_suffix="tfrecord"
+    )
+
+
+def _on_beam(writer: Writer, shards: Sequence[Shard], options: str) -> None:
+    import apache_beam as beam
+
+    try:
+        pipeline = beam.Pipeline(argv=shlex.split(options))
+    except ValueError as error:
+        raise UserError(f"--beam_options: {error}") from error
+    with pipeline:
+        work = pipeline | beam.Create(shards) | beam.Reshuffle()
+        _ = work | beam.Map(lambda shard: _finish(writer.write(shard)))
+
+
+def _finish(work: Iterator[None]) -> None:
+    collections.deque(work, maxlen=0)

@@ -1,0 +1,44 @@
+"""What was written to a split: for its vocabularies, its config and the report."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from wsgg import limits
+from wsgg.data.scene_graphs import TextGraph, split_node
+from wsgg.data.vocabulary import normalize
+from wsgg.errors import UserError
+from wsgg.sources.image import Image
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.totals: Counter[str] = Counter()
+        self.proposals: Counter[int] = Counter()  # images, by their number of proposals
+        self.entities: Counter[str] = Counter()
+        self.attributes: Counter[str] = Counter()
+        self.predicates: Counter[str] = Counter()
+        self.triples: Counter[tuple[str, ...]] = Counter()  # the annotated ones
+
+    def add(self, image: Image, graphs: Sequence[TextGraph], proposals: int) -> None:
+        self.proposals[proposals] += 1
+        self.totals.update(
+            images=1,
+            graphs=len(graphs),
+            captions=len(graphs) if image.captions or image.is_part else 0,
+            related=sum(bool(graph.edges) for graph in graphs),
+            long=sum(len(caption) > limits.CAPTION for caption in image.captions),
+        )
+        for graph in graphs:
+            if len(graph.nodes) > limits.NODES or len(graph.edges) > limits.EDGES:
+                most = f"{limits.NODES} objects and {limits.EDGES} relations"
+                raise UserError(f"{image.where}: its graph is past the limit of {most}")
+            for name, attributes in map(split_node, graph.nodes):
+                self.entities[normalize(name)] += 1
+                self.attributes.update(map(normalize, attributes))
+            self.predicates.update(normalize(predicate) for _, predicate, _ in graph.edges)
+        if image.annotations:
+            self.triples.update(tuple(map(normalize, words)) for words in image.annotations.words)
+
+    def merge(self, other: "Tally") -> None:
+        for name, counts in vars(other).items():
+            getattr(self, name).update(counts)

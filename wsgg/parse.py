@@ -1,0 +1,45 @@
+"""Writes a text graph for each caption, as JSON Lines. A text file holds a caption per line.
+
+python -m wsgg.parse --captions=FILE --output=graphs.jsonl
+"""
+
+import json
+import pathlib
+
+from wsgg import cli, files, limits, progress
+from wsgg.data.scene_graphs import text_to_json
+from wsgg.errors import UserError
+from wsgg.parsing.parser import Parser
+from wsgg.sources import formats
+
+cli.uses(__name__, cli.CAPTIONS, cli.OUTPUT, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS)
+
+
+def main() -> None:
+    path, output = (pathlib.Path(cli.required(flag)) for flag in (cli.CAPTIONS, cli.OUTPUT))
+    if output.exists() and output.samefile(path):
+        raise UserError(f"{output}: is the input too; name another --output")
+    count = related = long = 0
+    with (
+        Parser(cli.SPACY_MODEL.value, cli.PARSER.value != "unmended", cli.WORKERS.value) as parser,
+        files.atomic(output) as partial,
+        partial.open("w", encoding="utf-8", errors="replace") as file,
+    ):
+        parsed = parser.stream(formats.each_caption(path), lambda image: image.captions)
+        for image, (graph,) in progress.counted(parsed, unit="captions"):
+            given = {"file": image.file, "split": image.split}
+            line: dict = {"id": image.id, "caption_index": count, "captions": image.captions}
+            line |= {key: value for key, value in given.items() if value} | text_to_json(graph)
+            file.write(json.dumps(line) + "\n")
+            count += 1
+            related += bool(graph.edges)
+            long += len(image.captions[0]) > limits.CAPTION
+        if not count:
+            raise UserError(f"{path}: holds no captions")
+    print(f"Wrote {count} text graphs to {output}; {related} have a relation")
+    if long:
+        print(f"Of {long} long captions, only the first {limits.CAPTION} characters were parsed")
+
+
+if __name__ == "__main__":
+    cli.run(main)

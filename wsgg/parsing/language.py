@@ -1,0 +1,30 @@
+"""Finding and loading spaCy's models."""
+
+import os
+import pathlib
+from collections.abc import Sequence
+from typing import Any
+
+from wsgg.errors import UserError
+
+DEFAULT = "en_core_web_sm"
+
+
+def chosen(model: str | None) -> str:
+    return model or os.environ.get("WSGG_SPACY_MODEL") or DEFAULT
+
+
+def load(model: str, exclude: Sequence[str] = ()) -> Any:
+    import spacy
+
+    folder = pathlib.Path(model).expanduser()
+    # A model's package keeps the model itself one folder down.
+    inside = [*folder.glob("config.cfg"), *folder.glob("*/config.cfg")]
+    try:
+        return spacy.load(inside[0].parent if inside else model, exclude=exclude)
+    except OSError as error:
+        name = model if model.isidentifier() else DEFAULT
+        raise UserError(
+            f"spaCy's model {model!r} can't be loaded. Get it with `python -m spacy download "
+            f"{name}`, or name a model's folder in --spacy_model or WSGG_SPACY_MODEL"
+        ) from error

@@ -1,0 +1,140 @@
+"""Parses captions in batches, on every core."""
+
+import concurrent.futures
+import functools
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Self, TypeVar
+
+from wsgg import limits
+from wsgg.data.prefetch import map_ahead
+from wsgg.data.scene_graphs import TextGraph, join_node, plain
+from wsgg.errors import UserError
+from wsgg.parsing import language
+
+T = TypeVar("T")
+_BATCH = 12_000  # characters: about 250 captions, where spaCy is fastest
+
+
+class Parser:
+    """A context manager, for its worker processes. With one worker it needs none, and pickles."""
+
+    def __init__(self, model: str | None = None, mended: bool = True, workers: int | None = 1):
+        self.model, self.mended = language.chosen(model), mended
+        self._workers = workers or min(_cores(), 32)
+        self._pool: concurrent.futures.Executor | None = None
+
+    def __enter__(self) -> Self:
+        if self._workers > 1:
+            self._pool = concurrent.futures.ProcessPoolExecutor(
+                self._workers, multiprocessing.get_context("spawn"), _follow_parent
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def parse(self, captions: Sequence[str]) -> list[TextGraph]:
+        if not self._pool or not captions:
+            return _parse(self.model, self.mended, captions)
+        try:
+            return self._pool.submit(_parse, self.model, self.mended, captions).result()
+        except concurrent.futures.BrokenExecutor as error:
+            raise UserError("a parsing process was killed; try fewer --workers") from error
+
+    def stream(
+        self, items: Iterable[T], captions: Callable[[T], Sequence[str]]
+    ) -> Iterator[tuple[T, list[TextGraph]]]:
+        """Each item with the graphs of its `captions`, in order."""
+
+        def parse(batch: list[T]) -> list[tuple[T, list[TextGraph]]]:
+            graphs = iter(self.parse([text for item in batch for text in captions(item)]))
+            return [(item, list(itertools.islice(graphs, len(captions(item))))) for item in batch]
+
+        batches = _batches(items, lambda item: 10 + sum(map(len, captions(item))))
+        if not self._pool:
+            return itertools.chain.from_iterable(map(parse, batches))
+        ahead = 2 * self._workers
+        return itertools.chain.from_iterable(map_ahead(parse, batches, ahead, ahead))
+
+
+def _batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        total += size(item)
+        if total >= _BATCH:
+            yield batch
+            batch, total = [], 0
+    yield batch
+
+
+def _parse(model: str, mended: bool, captions: Sequence[str]) -> list[TextGraph]:
+    if not captions:
+        return []
+    nlp, backend = _load(model, mended)
+    texts = (_sentence(caption[: limits.CAPTION], mended) for caption in captions)
+    return [_text_graph(backend.parse(doc)) for doc in nlp.pipe(texts, batch_size=256)]
+
+
+@functools.cache
+def _load(model: str, mended: bool) -> tuple[Any, Any]:
+    import sng_parser
+
+    from wsgg.parsing.mended import MendedBackend
+
+    unused = ["ner", "senter", *["attribute_ruler", "lemmatizer"] * mended]
+    nlp = language.load(model, unused)
+    if not {"tagger", "parser"} <= set(nlp.pipe_names) or nlp.lang != "en":
+        raise UserError(f"spaCy's model {model!r} isn't an English one with a tagger and a parser")
+    # A backend runs its own model on one caption at a time. This one is handed finished documents.
+    backend = sng_parser.Parser(
+        MendedBackend.__identifier__ if mended else "spacy", model="blank:en"
+    )
+    backend.unwrapped.nlp = lambda doc: doc
+    return nlp, backend
+
+
+def _sentence(caption: str, mended: bool) -> str:
+    """In lower case and with a full stop, as the original has it."""
+    text = caption.encode(errors="replace").decode().lower()
+    text = " ".join(text.replace("\u2019", "'").split()) if mended else text.strip()
+    return text.replace("\n", "").removesuffix(".") + "."
+
+
+def _text_graph(parsed: dict[str, list[dict[str, Any]]]) -> TextGraph:
+    nodes = {
+        number: join_node(
+            entity["head"],
+            (each["span"] for each in entity["modifiers"] if each["dep"] not in ("det", "nummod")),
+        )
+        for number, entity in enumerate(parsed["entities"])
+        if plain(entity["head"])
+    }
+    places = {number: place for place, number in enumerate(nodes)}
+    edges = [
+        (places[each["subject"]], plain(each["relation"]), places[each["object"]])
+        for each in parsed["relations"]
+        if each["subject"] in places and each["object"] in places and plain(each["relation"])
+    ]
+    return TextGraph(list(nodes.values()), edges[: limits.EDGES])
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _follow_parent() -> None:
+    """A worker leaves Ctrl-C to its parent, and ends with it however that ends."""
+
+    def wait() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()

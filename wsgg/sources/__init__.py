@@ -1,0 +1,1 @@
+"""Readers of caption files and data sets. Each yields `image.Image`s."""
