@@ -7,7 +7,7 @@ TEST = ["pytest>=8", "pytest-xdist>=3.6", *BEAM]
 
 setuptools.setup(
     name="wsgg",
-    version="0.1.0",
+    version="0.2.0",
     description="Scene graphs learnt from images and their captions, with no box labels.",
     long_description=pathlib.Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -72,7 +72,7 @@ def check(fields: Any, where: str) -> Graph:
             raise UserError(f"{where}: {problem}")
 
     need(isinstance(fields, dict), "isn't a JSON object")
-    fields["id"] = _whole(fields.get("id"))
+    fields["id"] = whole(fields.get("id"))
     need(type(fields["id"]) is int or _is_text(fields["id"]), "needs an id: an integer or a string")
     where = f"{where} (id {fields['id']!r})"
     for key, limit in ("objects", limits.NODES), ("relations", limits.EDGES):
@@ -94,7 +94,7 @@ def check(fields: Any, where: str) -> Graph:
     for number, each in enumerate(fields["relations"]):
         need(_is_text(each.get("predicate")), f"relations[{number}] needs a predicate")
         for end in "subject", "object":
-            place = each[end] = _whole(each.get(end))
+            place = each[end] = whole(each.get(end))
             if not (type(place) is int and 0 <= place < count):
                 problem = f"it must be the position, from 0, of one of the {count} objects"
                 need(False, f"relations[{number}].{end} is {place!r}; {problem}")
@@ -113,6 +113,6 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < math.inf
 
 
-def _whole(value: Any) -> Any:
+def whole(value: Any) -> Any:
     """Data frames write 7 as 7.0."""
     return int(value) if isinstance(value, float) and value.is_integer() else value

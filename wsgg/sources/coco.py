@@ -3,6 +3,7 @@
 import pathlib
 from collections.abc import Iterator
 
+from wsgg.data.graph_lines import whole
 from wsgg.sources import json_files
 from wsgg.sources.image import Image
 
@@ -12,7 +13,7 @@ KEYS = ("info", "licenses", "images", "annotations", "type", "categories")
 def images(path: pathlib.Path) -> Iterator[Image]:
     for number, entry in enumerate(json_files.items(path, "images.item"), 1):
         with json_files.layout(where := f"{path}: image {number}"):
-            yield Image(entry["id"], where, file=entry.get("file_name", ""))
+            yield Image(whole(entry["id"]), where, file=entry.get("file_name", ""))
     yield from captions(path, "annotations.item")
 
 
@@ -20,4 +21,4 @@ def captions(path: pathlib.Path, prefix: str) -> Iterator[Image]:
     for number, entry in enumerate(json_files.items(path, prefix), 1):
         with json_files.layout(where := f"{path}: caption {number}"):
             text = (entry["caption"] or "").strip()
-            yield Image(entry["image_id"], where, captions=[text], is_part=True)
+            yield Image(whole(entry["image_id"]), where, captions=[text], is_part=True)
