@@ -59,9 +59,23 @@ py_binary(
 )
 
 py_binary(
+    name = "refine",
+    srcs = ["wsgg/refine.py"],
+    main = "wsgg/refine.py",
+    deps = [":library"],
+)
+
+py_binary(
     name = "results",
     srcs = ["wsgg/results.py"],
     main = "wsgg/results.py",
+    deps = [":library"],
+)
+
+py_binary(
+    name = "score",
+    srcs = ["wsgg/score.py"],
+    main = "wsgg/score.py",
     deps = [":library"],
 )
 
@@ -104,6 +118,33 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_distributed.py"],
     args = ["tests/test_distributed.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_glat",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_glat.py"],
+    args = ["tests/test_glat.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_glat_training",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_glat_training.py"],
+    args = ["tests/test_glat_training.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_metrics",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_metrics.py"],
+    args = ["tests/test_metrics.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

@@ -18,7 +18,9 @@ lint: .venv/.dev
 generate: .venv/.dev
 	$(BIN)/python tools/generate.py
 
+# The tests compare with sgbench, which asks for NumPy 1 but works with 2.
 .venv/.test .venv/.dev: .venv/.%: setup.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --no-deps sgbench==1.0.0
 	touch $@

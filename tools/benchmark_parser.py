@@ -37,9 +37,7 @@ def main() -> None:
                 command = [sys.executable, "-m", "wsgg.parse", *flags]
                 subprocess.run(command, check=True, capture_output=True)
                 speed = len(captions) / (time.perf_counter() - start)
-            print(
-                f"{parser}, {count} of {len(cores)} cores: {speed:.0f}, {speed / baseline:.1f} times"
-            )
+            print(f"{parser} on {count} cores: {speed:.0f}, {speed / baseline:.1f} times")
 
 
 if __name__ == "__main__":

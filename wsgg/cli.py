@@ -30,6 +30,23 @@ CHECKPOINT = flags.DEFINE_string(
 CLOSED_VOCABULARY_FILE = flags.DEFINE_string(
     "closed_vocabulary_file", None, "The words to predict, in place of the config's."
 )
+GLAT_DIR = flags.DEFINE_string("glat_dir", None, "A GLAT's model folder, to fuse the output with.")
+GRAPH_CONSTRAINT = flags.DEFINE_bool(
+    "graph_constraint", False, "With --glat_dir: one triple for each ordered pair of boxes."
+)
+TASK = flags.DEFINE_enum(
+    "task",
+    None,
+    ["sgdet", "sgcls", "predcls"],
+    "sgcls and predcls need records whose proposals are the annotated boxes. predcls names them.",
+    case_sensitive=False,
+)
+ANNOTATIONS = flags.DEFINE_multi_string(
+    "annotations",
+    [],
+    "Scene graph JSON Lines. It can be repeated. For prepare also captions, VG-SGG.h5, "
+    "relationships.json or VRD's annotations.",
+)
 CAPTIONS = flags.DEFINE_string(
     "captions", None, "Captions: CSV, TSV, COCO's or Visual Genome's JSON, or JSON Lines."
 )
@@ -46,7 +63,7 @@ WORKERS = flags.DEFINE_integer(
     "workers", None, "Processes that parse. Default: one per core, up to 32.", lower_bound=1
 )
 OUTPUT_DIR = flags.DEFINE_string("output_dir", None, "The folder to write.")
-OUTPUT = flags.DEFINE_string("output", None, "The JSON Lines file to write.")
+OUTPUT = flags.DEFINE_string("output", None, "The file to write: JSON Lines, or for score a CSV.")
 
 
 def uses(module: str, *shared: flags.FlagHolder) -> None:

@@ -62,6 +62,20 @@ def model_options(pipeline: Pipeline) -> model_pb2.Cap2SG:
     return pipeline.model.Extensions[model_pb2.Cap2SG.ext]
 
 
+def glat_options(pipeline: Pipeline) -> model_pb2.Glat:
+    return pipeline.model.Extensions[model_pb2.Glat.ext]
+
+
+def is_glat(pipeline: Pipeline) -> bool:
+    return pipeline.model.HasExtension(model_pb2.Glat.ext)
+
+
+def graph_reader(pipeline: Pipeline, name: str) -> Any:
+    """GLAT's can be of either kind."""
+    options = getattr(pipeline, name)
+    return getattr(options, options.WhichOneof("reader") or "scene_graph_reader")
+
+
 def reader(pipeline: Pipeline, name: str) -> reader_pb2.CaptionGraphReader:
     return getattr(pipeline, name).caption_graph_reader
 
@@ -69,6 +83,13 @@ def reader(pipeline: Pipeline, name: str) -> reader_pb2.CaptionGraphReader:
 def serving_reader(pipeline: Pipeline) -> reader_pb2.CaptionGraphReader:
     """The reader whose settings prediction and export follow."""
     return reader(pipeline, next(n for n in READERS[::-1] if getattr(pipeline, n).ListFields()))
+
+
+def set_test_input(pipeline: Pipeline, pattern: str) -> None:
+    """With the kind and the settings of the last reader that the config has."""
+    last = next(getattr(pipeline, n) for n in READERS[::-1] if getattr(pipeline, n).ListFields())
+    pipeline.test_reader.CopyFrom(last)
+    graph_reader(pipeline, "test_reader").input_pattern[:] = [pattern]
 
 
 def seed(pipeline: Pipeline) -> int:
@@ -151,7 +172,9 @@ def _merge(target: Pipeline, layer: Pipeline) -> None:
 
 def _section(message: Any, name: str) -> Any:
     """As in `settings`, "model" stands for its extension."""
-    return model_options(message) if name == "model" else getattr(message, name)
+    if name == "model":
+        return glat_options(message) if is_glat(message) else model_options(message)
+    return getattr(message, name)
 
 
 def _suggestion(error: str) -> str:
@@ -174,6 +197,10 @@ def _clear_repeated(target: Any, changes: Message) -> None:
 
 
 def _resolve_paths(pipeline: Pipeline, folder: pathlib.Path) -> None:
+    tuning = glat_options(pipeline).fine_tune
+    for name in "glat_dir", "perception_dir":  # Models aren't data, so these aren't in data_dir.
+        if getattr(tuning, name):
+            setattr(tuning, name, _resolve(getattr(tuning, name), folder))
     if not pipeline.data_dir:
         _change_paths(pipeline, lambda path, _: _resolve(path, folder))
         return

@@ -22,8 +22,11 @@ def _up_to(limit: int) -> Rule:
 # By how a field's name ends. Any other number must not be negative.
 _RULES: dict[tuple[str, ...], Rule] = {
     ("keep_prob",): ("above 0 and at most 1", lambda x: 0 < x <= 1),
-    ("_thresh", "_threshold"): _FRACTION,
-    ("beta1", "beta2", ".decay", "momentum"): ("0 or more and under 1", lambda x: 0 <= x < 1),
+    ("_thresh", "_threshold", "_probability", "balance"): _FRACTION,
+    ("beta1", "beta2", ".decay", "momentum", "_share"): (
+        "0 or more and under 1",
+        lambda x: 0 <= x < 1,
+    ),
     ("max_n_proposal",): _up_to(limits.PROPOSALS),
     (".max_total_size",): _up_to(limits.DETECTIONS),
     ("relation_max_total_size",): _up_to(limits.TRIPLES),
@@ -47,6 +50,12 @@ def check(pipeline: Pipeline) -> None:
 
     readers = [name for name in config.READERS if getattr(pipeline, name).ListFields()]
     _need(bool(readers), "a train_reader, eval_reader or test_reader is needed")
+    if config.is_glat(pipeline):
+        _check_glat(pipeline, readers)
+        return
+    for name in readers:
+        is_records = getattr(pipeline, name).HasField("caption_graph_reader")
+        _need(is_records, f"{name} needs a caption_graph_reader; a scene_graph_reader is for GLAT")
     widths = {name: config.reader(pipeline, name).feature_dimensions for name in readers}
     _need(len(set(widths.values())) == 1, f"the readers' feature_dimensions differ: {widths}")
     _need(pipeline.model.HasExtension(model_pb2.Cap2SG.ext), "model { [Cap2SG.ext] } is missing")
@@ -104,6 +113,21 @@ def _check_model(model: model_pb2.Cap2SG) -> None:
             f"relation_options.relation_max_total_size x beam_size is {beams}; "
             f"the limit is {limits.TRIPLES}",
         )
+
+
+def _check_glat(pipeline: Pipeline, readers: list[str]) -> None:
+    model = config.glat_options(pipeline)
+    _need(len(pipeline.model.ListFields()) == 1, "model has both [Cap2SG.ext] and [Glat.ext]")
+    heads = model.global_heads + model.subject_heads + model.object_heads + model.neighbour_heads
+    _need(heads > 0 and model.n_layer > 0, "GLAT needs a layer and a head")
+    if not model.HasField("fine_tune"):
+        _need(model.mask_probability > 0, "with a mask_probability of 0, GLAT only learns to copy")
+        return
+    for name in "glat_dir", "perception_dir", "targets":
+        _need(model.fine_tune.HasField(name), f"fine_tune.{name} is missing")
+    for name in readers:
+        is_records = getattr(pipeline, name).HasField("caption_graph_reader")
+        _need(is_records, f"for fine_tune, {name} needs a caption_graph_reader")
 
 
 def _need(holds: bool, problem: str) -> None:

@@ -17,6 +17,8 @@ cli.uses(
     cli.CHECKPOINT,
     cli.CLOSED_VOCABULARY_FILE,
     cli.OVERRIDE,
+    cli.GLAT_DIR,
+    cli.GRAPH_CONSTRAINT,
 )
 _JIT_COMPILE = flags.DEFINE_bool(
     "jit_compile", True, "Compile with XLA. Turn it off for a runtime that has no XLA."
@@ -26,11 +28,16 @@ _JIT_COMPILE = flags.DEFINE_bool(
 def main() -> None:
     path = pathlib.Path(cli.required(cli.EXPORT_DIR))
     run = experiment.load(
-        None, cli.required(cli.MODEL_DIR), cli.OVERRIDE.value, cli.CLOSED_VOCABULARY_FILE.value
+        None,
+        cli.required(cli.MODEL_DIR),
+        cli.OVERRIDE.value,
+        cli.CLOSED_VOCABULARY_FILE.value,
+        "WSSGG",
     )
+    fusion = experiment.load_fusion(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
     from wsgg.serving import saved_model
 
-    saved_model.export(run, path, cli.CHECKPOINT.value, _JIT_COMPILE.value)
+    saved_model.export(run, path, cli.CHECKPOINT.value, _JIT_COMPILE.value, fusion)
     print(f"Wrote {path}, with {len(run.vocabularies.closed) - 1} words")
 
 

@@ -7,7 +7,8 @@ import os
 import pathlib
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TextIO
 
 from wsgg.errors import UserError
 
@@ -23,6 +24,18 @@ def reading(path: str | pathlib.Path, what: str) -> Iterator[None]:
         raise UserError(f"{path}: can't read the {what}: {error.strerror or error}") from error
     except UnicodeDecodeError as error:
         raise UserError(f"{path}: the {what} isn't UTF-8 text; save it as UTF-8") from error
+
+
+def match(patterns: Sequence[str]) -> list[str]:
+    """Each file once, in order of pattern, then of name."""
+    paths: dict[str, None] = {}
+    for pattern in patterns:
+        matches = [pattern] if os.path.isfile(pattern) else sorted(glob.glob(pattern))
+        matches = [os.path.abspath(path) for path in matches if os.path.isfile(path)]
+        if not matches:
+            raise UserError(f"{pattern}: the input pattern matches no file")
+        paths.update(dict.fromkeys(matches))
+    return list(paths)
 
 
 def read_text(path: str | pathlib.Path, what: str) -> str:
@@ -60,9 +73,22 @@ def atomic(path: pathlib.Path) -> Iterator[pathlib.Path]:
         _remove(old)
 
 
+def check_output(path: pathlib.Path, inputs: Sequence[str | pathlib.Path] = ()) -> None:
+    if path.is_dir():
+        raise UserError(f"{path}: is a folder; name a file")
+    if any(path.exists() and os.path.exists(each) and path.samefile(each) for each in inputs):
+        raise UserError(f"{path}: is one of the input files")
+
+
+@contextlib.contextmanager
+def writing(path: pathlib.Path) -> Iterator[TextIO]:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="replace") as file:
+        yield file
+
+
 def write_text(path: pathlib.Path, text: str) -> None:
-    with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+    with writing(path) as file:
+        file.write(text)
 
 
 def remove_leftovers(folder: pathlib.Path, pattern: str) -> None:

@@ -15,7 +15,9 @@ def main() -> None:
     prefix, model_dir = cli.required(cli.CHECKPOINT), cli.required(cli.MODEL_DIR)
     if ModelFolder(model_dir).has_model():
         raise UserError(f"{model_dir}: already holds a model; give a new folder")
-    run = experiment.load(cli.required(cli.PIPELINE_PROTO), model_dir, cli.OVERRIDE.value)
+    run = experiment.load(
+        cli.required(cli.PIPELINE_PROTO), model_dir, cli.OVERRIDE.value, kind="WSSGG"
+    )
     from wsgg.models import loading, original
 
     optimizer = run.pipeline.train_config.optimizer

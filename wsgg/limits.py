@@ -3,6 +3,7 @@
 PROPOSALS = 2048  # kept per image
 NODES = 4096  # per text graph
 EDGES = 16384  # per text graph
+GLAT_NODES = 2048  # entities and predicates, per graph
 CAPTION = 5000  # characters that are parsed
 WORDS = 200_000  # per vocabulary
 DETECTIONS = 2000  # per image

@@ -17,13 +17,11 @@ cli.uses(__name__, cli.CAPTIONS, cli.OUTPUT, cli.PARSER, cli.SPACY_MODEL, cli.WO
 
 def main() -> None:
     path, output = (pathlib.Path(cli.required(flag)) for flag in (cli.CAPTIONS, cli.OUTPUT))
-    if output.exists() and output.samefile(path):
-        raise UserError(f"{output}: is the input too; name another --output")
+    files.check_output(output, [path])
     count = related = long = 0
     with (
         Parser(cli.SPACY_MODEL.value, cli.PARSER.value != "unmended", cli.WORKERS.value) as parser,
-        files.atomic(output) as partial,
-        partial.open("w", encoding="utf-8", errors="replace") as file,
+        files.writing(output) as file,
     ):
         parsed = parser.stream(formats.each_caption(path), lambda image: image.captions)
         for image, (graph,) in progress.counted(parsed, unit="captions"):

@@ -11,8 +11,14 @@ from wsgg import cli
 from wsgg.errors import UserError
 from wsgg.storage import experiment
 
-_FOR_FOLDERS = (cli.CHECKPOINT, cli.CLOSED_VOCABULARY_FILE, cli.OVERRIDE)
-cli.uses(__name__, cli.MODEL_DIR, cli.EXPORT_DIR, cli.OUTPUT, *_FOR_FOLDERS)
+_FOR_FOLDERS = (
+    cli.CHECKPOINT,
+    cli.CLOSED_VOCABULARY_FILE,
+    cli.OVERRIDE,
+    cli.GLAT_DIR,
+    cli.GRAPH_CONSTRAINT,
+)
+cli.uses(__name__, cli.MODEL_DIR, cli.EXPORT_DIR, cli.OUTPUT, cli.TASK, *_FOR_FOLDERS)
 _INPUT = flags.DEFINE_multi_string("input_pattern", [], "TFRecord files. It can be repeated.")
 
 
@@ -29,10 +35,11 @@ def main() -> None:
         model = saved_model.from_export(pathlib.Path(cli.EXPORT_DIR.value))
     else:
         run = experiment.load(
-            None, cli.MODEL_DIR.value, cli.OVERRIDE.value, cli.CLOSED_VOCABULARY_FILE.value
+            None, cli.MODEL_DIR.value, cli.OVERRIDE.value, cli.CLOSED_VOCABULARY_FILE.value, "WSSGG"
         )
-        model = saved_model.from_folder(run, cli.CHECKPOINT.value)
-    reader = prediction.open_records(model, _INPUT.value)
+        fusion = experiment.load_fusion(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
+        model = saved_model.from_folder(run, cli.CHECKPOINT.value, fusion)
+    reader = prediction.open_records(model, _INPUT.value, cli.TASK.value or "")
     prediction.write_graphs(model, reader, output)
     print(f"Wrote {len(reader)} scene graphs to {output}")
 

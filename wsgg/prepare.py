@@ -18,14 +18,8 @@ from wsgg.sources import downloads, formats, paper
 
 cli.uses(
     __name__,
-    *(cli.CAPTIONS, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS),
+    *(cli.ANNOTATIONS, cli.CAPTIONS, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS),
     *(cli.CLOSED_VOCABULARY_FILE, cli.OUTPUT_DIR),
-)
-_ANNOTATIONS = flags.DEFINE_multi_string(
-    "annotations",
-    [],
-    "Scene graph JSON Lines, captions, VG-SGG.h5, relationships.json or VRD's annotations. "
-    "It can be repeated. With --captions too, those are the images' supervision.",
 )
 _DATASET = flags.DEFINE_enum("dataset", None, paper.NAMES, "One of the paper's.")
 _MANUAL_DIR = flags.DEFINE_string(
@@ -62,7 +56,7 @@ def main() -> None:
     build.check_output(output)
     features = pathlib.Path(_FEATURES.value) if _FEATURES.value else None
     captions = pathlib.Path(cli.CAPTIONS.value) if cli.CAPTIONS.value else None
-    paths = [pathlib.Path(path) for path in _ANNOTATIONS.value]
+    paths = [pathlib.Path(path) for path in cli.ANNOTATIONS.value]
     if bool(_DATASET.value) == bool(paths or captions):
         raise UserError("give either --dataset, or --annotations or --captions")
     closed = cli.CLOSED_VOCABULARY_FILE.value

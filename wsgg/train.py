@@ -16,6 +16,7 @@ cli.uses(
     cli.MODEL_DIR,
     cli.CHECKPOINT,
     cli.CLOSED_VOCABULARY_FILE,
+    *(cli.TASK, cli.GLAT_DIR, cli.GRAPH_CONSTRAINT),
 )
 _JOB = flags.DEFINE_enum(
     "job",
@@ -28,8 +29,12 @@ _TESTING_INPUT = flags.DEFINE_string(
     "testing_input_pattern", None, "The test job's records, in place of test_reader's."
 )
 _TESTING_RESULT = flags.DEFINE_string(
-    "testing_res_file", "testing_result_file.csv", "The test job's CSV, relative to model_dir."
+    "testing_res_file",
+    None,
+    "The test job's CSV, relative to model_dir. Default: testing_result_file.csv, with the task "
+    "and _fused in its name if those are asked for.",
 )
+_GROUNDING = flags.DEFINE_bool("grounding", False, "The test job measures grounding too.")
 
 
 def main() -> None:
@@ -38,20 +43,30 @@ def main() -> None:
         raise UserError(
             "--checkpoint is for the evaluate and test jobs; training resumes by itself"
         )
+    for_recall = [
+        flag.name
+        for flag in (cli.TASK, cli.GLAT_DIR, cli.GRAPH_CONSTRAINT, _GROUNDING)
+        if flag.value
+    ]
+    if for_recall and job != "test":
+        raise UserError(f"--{for_recall[0]} is for --job=test")
     run = experiment.load(
         cli.PIPELINE_PROTO.value,
         cli.MODEL_DIR.value,
         cli.OVERRIDE.value,
         cli.CLOSED_VOCABULARY_FILE.value,
+        "WSSGG" if for_recall else None,
     )
+    fusion = experiment.load_fusion(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
     from wsgg.training import jobs
 
     if job == "test":
         if _TESTING_INPUT.value:
-            reader = config.reader(run.pipeline, "test_reader")
-            reader.CopyFrom(config.serving_reader(run.pipeline))
-            reader.input_pattern[:] = [_TESTING_INPUT.value]
-        jobs.test(run, cli.CHECKPOINT.value, _TESTING_RESULT.value)
+            config.set_test_input(run.pipeline, _TESTING_INPUT.value)
+        task = cli.TASK.value or ""
+        name = "_".join(filter(None, ["testing_result_file", task, "fused" * bool(fusion)]))
+        result = _TESTING_RESULT.value or f"{name}.csv"
+        jobs.test(run, cli.CHECKPOINT.value, result, task, fusion, _GROUNDING.value)
     elif job == "evaluate":
         jobs.evaluate(run, cli.CHECKPOINT.value)
     else:

@@ -12,9 +12,10 @@ from collections.abc import Sequence
 from wsgg import config, files
 from wsgg.building import features, report, sizing, vectors, vocabularies
 from wsgg.building.staging import Staging
+from wsgg.data.graph_lines import SPLITS
 from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
-from wsgg.sources.image import SPLITS, Source
+from wsgg.sources.image import Source
 
 _log = logging.getLogger(__name__)
 

@@ -12,6 +12,13 @@ from wsgg import boxes, files, limits
 from wsgg.data.scene_graphs import BoxedTriples, TextGraph, join_node, plain
 from wsgg.errors import UserError
 
+SPLITS = ("train", "val", "test")
+_SPLIT_NAMES = {name: name for name in SPLITS} | {
+    **dict.fromkeys(["training", "restval"], "train"),
+    **dict.fromkeys(["valid", "validation", "dev", "eval"], "val"),
+    "testing": "test",
+}
+
 
 class Graph(NamedTuple):
     """A checked line. `objects` and `relations` are lists, even if the line has none."""
@@ -30,6 +37,10 @@ class Graph(NamedTuple):
     @property
     def relations(self) -> list[dict[str, Any]]:
         return self.fields["relations"]
+
+    @property
+    def split(self) -> str:
+        return split_name(self.fields.get("split"), self.where)
 
     def text_graph(self) -> TextGraph:
         return TextGraph(
@@ -98,7 +109,22 @@ def check(fields: Any, where: str) -> Graph:
             if not (type(place) is int and 0 <= place < count):
                 problem = f"it must be the position, from 0, of one of the {count} objects"
                 need(False, f"relations[{number}].{end} is {place!r}; {problem}")
+    for key in "objects", "relations":
+        for number, each in enumerate(fields[key]):
+            scores = each.get("scores") or {}
+            is_map = isinstance(scores, dict) and all(map(_is_probability, scores.values()))
+            need(is_map, f"{key}[{number}].scores must map words to probabilities")
+            need(sum(scores.values()) < 1.02, f"{key}[{number}].scores add up to more than 1")
+            score = each.get("score")
+            need(score is None or _is_number(score), f"{key}[{number}].score must be a number")
     return Graph(where, fields)
+
+
+def split_name(text: object, where: str) -> str:
+    name = str(text or "").strip().lower()
+    if name and name not in _SPLIT_NAMES:
+        raise UserError(f"{where}: the split is {text!r}; it must be train, val or test")
+    return _SPLIT_NAMES.get(name, "")
 
 
 def is_texts(value: Any) -> bool:
@@ -111,6 +137,10 @@ def _is_text(value: Any) -> bool:
 
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < math.inf
+
+
+def _is_probability(value: Any) -> bool:
+    return _is_number(value) and 0 <= value <= 1
 
 
 def whole(value: Any) -> Any:

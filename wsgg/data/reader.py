@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from wsgg.data import batches
-from wsgg.data.batches import Batch, Capacity, Example, Proposals
+from wsgg import limits
+from wsgg.data import batches, tasks
+from wsgg.data.batches import Batch, Capacity, Example
 from wsgg.data.prefetch import In, Out, map_ahead
 from wsgg.data.records import Record
 from wsgg.data.scene_graphs import TextGraph
@@ -23,7 +24,11 @@ _PREFETCH_BYTES = 2**24
 class Reader:
     """A reader's records, or the first `limit` of them."""
 
-    def __init__(self, options: CaptionGraphReader, name: str, limit: int | None = None) -> None:
+    def __init__(
+        self, options: CaptionGraphReader, name: str, limit: int | None = None, task: str = ""
+    ) -> None:
+        """`task` is one of tasks.TITLES. SGCls and PredCls keep only annotated proposals."""
+        self.task = task
         if not options.input_pattern:
             raise UserError(f"config: {name} has no input_pattern")
         self.options = options
@@ -41,20 +46,37 @@ class Reader:
         return record.proposals(self.options.feature_dimensions, self.options.max_n_proposal)
 
     def decode(
-        self, decode: Callable[[Proposals], Out], size: int
+        self, decode: Callable[..., Out], size: int, words: Vocabulary | None = None
     ) -> Iterator[tuple[list[Record], Out]]:
-        """Applies a model to every record once, `size` at a time, the last batch padded."""
+        """Applies a model to every record once, `size` at a time, the last batch padded.
+
+        It gets `Proposals` and, for PredCls, their names [B, N] as ids of `words`.
+        """
 
         def read_and_decode(indices: Sequence[int]) -> tuple[list[Record], Out]:
             records = [self.record(index) for index in indices]
-            images = [self.proposals(record) for record in records]
-            most = max(len(boxes) for boxes, _ in images)
+            images = [self._given(record) for record in records]
+            most = max(len(boxes) for boxes, _, _ in images)
             padded = batches.proposal_size(most, self.options.max_n_proposal)
             shape = size, padded, self.options.feature_dimensions
-            return records, decode(batches.pad_proposals(images, shape))
+            proposals = batches.pad_proposals([image[:2] for image in images], shape)
+            if not (self.task == "predcls" and words):
+                return records, decode(proposals)
+            ids = np.zeros(shape[:2], np.int32)
+            for row, (_, _, names) in enumerate(images):
+                ids[row, : len(names)] = [words.id(name) for name in names]
+            return records, decode(proposals, ids)
 
         # Several at once: much of decoding is serial, as is all that Python does around it.
         return map_ahead(read_and_decode, self.spans(size), depth=3, threads=3)
+
+    def _given(self, record: Record) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        if self.task not in ("sgcls", "predcls"):
+            return *self.proposals(record), []
+        every = record.proposals(self.options.feature_dimensions, limits.PROPOSALS)
+        boxes, features, names = tasks.annotated_proposals(record, *every)
+        most = self.options.max_n_proposal
+        return boxes[:most], features[:most], names[:most]
 
     def spans(self, size: int) -> Iterator[range]:
         return (range(len(self))[start : start + size] for start in range(0, len(self), size))

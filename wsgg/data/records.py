@@ -52,14 +52,14 @@ class Record:
     """One image. Each part is checked when it is asked for, so prediction needs no text."""
 
     def __init__(self, data: bytes, name: str) -> None:
-        self._name = name
+        self.name = name
         try:
             self._features = tf.train.Example.FromString(data).features.feature
         except DecodeError:
             self.refuse("isn't a tf.train.Example")
 
     def refuse(self, problem: str) -> NoReturn:
-        raise UserError(f"{self._name}: {problem}")
+        raise UserError(f"{self.name}: {problem}")
 
     def id(self) -> int | str | None:
         return next(iter(self._texts(NAME) or self._list(ID, "int64_list")), None)

@@ -59,7 +59,7 @@ def to_json(triples: BoxedTriples) -> dict[str, list[dict[str, Any]]]:
         numbers[key] = len(objects)
         objects.append({"name": key[0], "box": list(key[1])})
         if scores is not None:
-            objects[-1]["score"] = _short(float(scores[row]))
+            objects[-1]["score"] = short(float(scores[row]))
 
     relations: list[dict[str, Any]] = []
     for row, words in enumerate(triples.words):
@@ -73,10 +73,10 @@ def to_json(triples: BoxedTriples) -> dict[str, list[dict[str, Any]]]:
         )
     if triples.log_prob is not None:
         for relation, log_prob in zip(relations, triples.log_prob.tolist(), strict=True):
-            relation["score"] = _short(math.exp(log_prob))
+            relation["score"] = short(math.exp(log_prob))
     return {"objects": objects, "relations": relations}
 
 
-def _short(value: float) -> float:
+def short(value: float) -> float:
     """With no more digits than a float32 has."""
     return float(f"{value:.7g}")

@@ -8,7 +8,6 @@ import array
 import bisect
 import collections
 import contextlib
-import glob
 import gzip
 import logging
 import os
@@ -23,6 +22,7 @@ from typing import IO, NamedTuple
 
 import google_crc32c
 
+from wsgg import files
 from wsgg.errors import UserError
 
 _log = logging.getLogger(__name__)
@@ -121,18 +121,12 @@ class RecordFiles:
 
 
 def _match(patterns: Sequence[str]) -> list[str]:
-    paths: dict[str, None] = {}
-    for pattern in patterns:
-        matches = [pattern] if os.path.isfile(pattern) else sorted(glob.glob(pattern))
-        matches = [os.path.abspath(path) for path in matches if os.path.isfile(path)]
-        if not matches:
-            raise UserError(f"{pattern}: the input pattern matches no file")
-        paths.update(dict.fromkeys(matches))
+    paths = files.match(patterns)
     shards = (re.fullmatch(r"(.*)-\d+-of-(\d+)", path) for path in paths)
     for (stem, total), count in collections.Counter(m.groups() for m in shards if m).items():
         if count < int(total):
             _log.warning("Reading only %d of the %d shards of %s", count, int(total), stem)
-    return list(paths)
+    return paths
 
 
 def _length(header: bytes) -> int | None:

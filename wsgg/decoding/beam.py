@@ -5,7 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from wsgg.decoding.ranking import LOG_FLOOR, NOTHING, Triples, best, take
-from wsgg.layers.linear import Affine
+from wsgg.layers.linear import Affine, product
 from wsgg.layers.sequential import lstm_step
 
 
@@ -28,11 +28,17 @@ class Scoring(NamedTuple):
 
 
 def refine(
-    initial: Triples, visual_gates: tf.Tensor, language: Language, beams: int, scoring: Scoring
+    initial: Triples,
+    visual_gates: tf.Tensor,
+    language: Language,
+    beams: int,
+    scoring: Scoring,
+    names: tf.Tensor | None = None,
 ) -> Triples:
     """`beams` unsorted triples in place of each initial one: [B, T] to [B, T x beams].
 
     visual_gates [B, N, 4H] is what each proposal adds to the gates. A repeated pair gets none.
+    With `names` [B, N], only the predicate is searched for.
     """
     batch, size, _ = tf.unstack(tf.shape(visual_gates), 3)
     slots = initial.log_prob.shape[1]
@@ -53,8 +59,10 @@ def refine(
 
     def search_block(start: tf.Tensor, *results: tf.Tensor) -> list[tf.Tensor]:
         span = start + tf.range(block)
-        seen = tf.gather(visual_gates, tf.gather(queue, span))
-        found = search(seen[:, 0], seen[:, 1], language, beams, scoring)
+        own = tf.gather(queue, span)
+        seen = tf.gather(visual_gates, own)
+        given = None if names is None else tf.gather(tf.reshape(names, [-1]), own)
+        found = search(seen[:, 0], seen[:, 1], language, beams, scoring, given)
         updates = zip(results, found, strict=True)
         return [
             start + block,
@@ -92,6 +100,7 @@ def search(
     language: Language,
     beams: int,
     scoring: Scoring,
+    names: tf.Tensor | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """For P pairs: scores [P, beams]; words and their log probabilities, each [P, beams, 3].
 
@@ -108,6 +117,8 @@ def search(
         choices = logits(hidden)
         # Not log_softmax, which XLA's CPU backend fuses with the product into a slower one.
         choices = tf.maximum(choices - tf.reduce_logsumexp(choices, -1, keepdims=True), LOG_FLOOR)
+        if names is not None and step < 2:
+            choices = tf.where(vocabulary == names[:, step, None, None], 0.0, NOTHING)
         choices = tf.where(vocabulary > 0, totals[..., None] + choices, NOTHING)
         # The best extensions are among the words whose own best is best: a much shorter search.
         _, shortlist = tf.math.top_k(tf.reduce_max(choices, 1), min(beams, vocabulary.shape[0]))
@@ -131,3 +142,18 @@ def search(
         # With fewer triples of words than beams, the spare beams hold nothing.
         scores = tf.where(totals > NOTHING, scoring.words * totals + scoring.real * real, NOTHING)
     return scores, tf.stack(words, -1), tf.stack(log_probs, -1)
+
+
+def reread(
+    ranked: Triples, subject_gates: tf.Tensor, object_gates: tf.Tensor, language: Language
+) -> list[tf.Tensor]:
+    """The logits [B, T, V] that chose each triple's subject, predicate and object."""
+
+    def after(hidden: tf.Tensor, word: tf.Tensor) -> tf.Tensor:
+        return product(hidden, language.hidden_kernel) + tf.gather(language.word_gates, word)
+
+    first, cell = lstm_step(subject_gates + language.start_gates, 0.0)
+    second, cell = lstm_step(after(first, ranked.subjects) + object_gates, cell)
+    third, _ = lstm_step(after(second, ranked.objects), cell)
+    entity, predicate = language.entity_logits, language.predicate_logits
+    return [entity(first), predicate(third), entity(second)]

@@ -31,7 +31,7 @@ def run(folder: pathlib.Path, overrides: Sequence[str]) -> None:
     setup = experiment.load(str(folder / "data/pipeline.pbtxt"), str(folder / "model"), overrides)
     tests = Reader(config.reader(setup.pipeline, "test_reader"), "test_reader")
     evaluator = Evaluator(Decoder(new_model(setup), setup.vocabularies.closed), tests)
-    before = evaluator.recall()
+    before = evaluator.evaluate()
 
     jobs.train(setup)
     after = jobs.test(setup, None, "testing_result_file.csv")

@@ -27,7 +27,9 @@ class Dropout:
     def __call__(self, values: tf.Tensor, keep_prob: float) -> tf.Tensor:
         if self._key is None or keep_prob == 1:
             return values
-        return tf.where(self.kept(values, keep_prob), values * (1 / keep_prob), 0.0)
+        return tf.where(
+            self.kept(values, keep_prob), values * (1 / keep_prob), tf.zeros([], values.dtype)
+        )
 
     def kept(self, like: tf.Tensor, keep_prob: float) -> tf.Tensor:
         """A fresh mask."""

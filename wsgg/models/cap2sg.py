@@ -1,20 +1,21 @@
 """WSSGG as it is trained: proposals and text graphs to losses. decoder.py predicts."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from wsgg.boxes import pairwise_iou
-from wsgg.data.batches import Batch, TextGraphs
+from wsgg.data.batches import Batch, Proposals, TextGraphs
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.layers import grounding, phrasal
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.linear import Affine, Started, dense, start_together
-from wsgg.layers.losses import Mean, instance_loss, text_loss, triple_loss, word_loss
+from wsgg.layers.losses import instance_loss, text_loss, triple_loss, word_loss
 from wsgg.layers.sequential import KeepProbs, TripleLSTM, other_proposals
 from wsgg.layers.words import OtherWords, Words, WordTable
+from wsgg.models.base import Model, Outputs
 from wsgg.protos import model_pb2
 
 _BIASES: dict[int, Literal["zero", "free", "from_vectors"]] = {
@@ -23,11 +24,6 @@ _BIASES: dict[int, Literal["zero", "free", "from_vectors"]] = {
     model_pb2.PreprocessOptions.BIAS_MODE_TRAIN_FROM_EMBEDDING: "from_vectors",
 }
 _TYPICAL_ROWS = 32 * 20  # proposals in a batch; it decides only the order of products
-
-
-class Outputs(NamedTuple):
-    losses: dict[str, Mean]  # by the original's names, before `Cap2SG.loss_weight`
-    tensors: dict[str, Any]  # what they were computed from
 
 
 class _Context(NamedTuple):
@@ -46,8 +42,8 @@ class _Context(NamedTuple):
         return tf.gather_nd(self.iou, places) > threshold
 
 
-class Cap2SG(keras.Model):
-    """Every weight exists once this is constructed. All shapes but widths may be dynamic."""
+class Cap2SG(Model):
+    """Its losses have the original's names. All shapes but widths may be dynamic."""
 
     def __init__(self, options: model_pb2.Cap2SG, vocabulary: Vocabulary, feature_width: int):
         super().__init__(name="cap2sg")
@@ -86,6 +82,16 @@ class Cap2SG(keras.Model):
                 visual_width, width, lstm.rnn_hidden_units, KeepProbs(*keep), self.feature_dtype
             )
         self.built = True
+
+    def batch_spec(self) -> Batch:
+        ids = tf.TensorSpec([None], tf.int32)
+        text = TextGraphs(*[ids] * len(TextGraphs._fields))._replace(
+            slot_nodes=tf.TensorSpec([None, None], tf.int32),
+            attribute_targets=tf.TensorSpec([None]),
+            edge_draws=tf.TensorSpec([None, 2]),
+        )
+        boxes, features = (tf.TensorSpec([None, None, width]) for width in (4, self.feature_width))
+        return Batch(Proposals(boxes, features, ids), text)
 
     def call(self, batch: Batch, *, dropout: Dropout, other: OtherWords | None = None) -> Outputs:
         """`other` is the vocabulary of the batch's word ids, if it isn't the model's own."""
@@ -249,9 +255,8 @@ class Cap2SG(keras.Model):
         return getattr(self.options, f"{name.split('/')[0]}_options").loss_weight
 
     def trains(self, loss: str) -> bool:
-        """Whether a loss can be other than zero in training."""
         has_targets = self.options.parse_attribute_in_training or "/attribute/" not in loss
-        return has_targets and self.loss_weight(loss) > 0
+        return has_targets and super().trains(loss)
 
     def regularization(self) -> tf.Tensor:
         """Weight decay on kernels. The LSTM's own two, and self-attention's, have none."""
@@ -263,10 +268,6 @@ class Cap2SG(keras.Model):
             decay = self.options.linguistic_options.weight_decay
             decays += [(self.phrasal.edge, decay), (self.phrasal.score, decay)]
         return tf.add_n([decay * tf.nn.l2_loss(layer.kernel) for layer, decay in decays])
-
-    def named_weights(self) -> dict[str, keras.Variable]:
-        """By their names in checkpoints: layer/weight."""
-        return {"/".join(weight.path.split("/")[-2:]): weight for weight in self.weights}
 
     def other_words(self, vocabulary: Vocabulary) -> OtherWords:
         ids = [0] + [self.vocabulary.id(word) or -1 for word in vocabulary.words[1:]]

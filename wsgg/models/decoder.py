@@ -1,6 +1,7 @@
 """WSSGG as it predicts: proposals to ranked triples, over one vocabulary, with no text."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -9,7 +10,7 @@ from wsgg.boxes import pairwise_iou
 from wsgg.data.batches import Proposals
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.decoding import beam, duplicates, nms, triples
-from wsgg.decoding.ranking import Detections, Triples
+from wsgg.decoding.ranking import NOTHING, Detections, Triples, best, take
 from wsgg.layers.linear import Affine, product
 from wsgg.models.cap2sg import Cap2SG
 from wsgg.protos.model_pb2 import CommonSenseOptions
@@ -22,6 +23,7 @@ class Decoded(NamedTuple):
     detections: Detections
     initial: Triples
     final: Triples  # after the LSTM, if there is one
+    stages: Mapping[str, Triples] = {}  # what `final` was fused from
 
 
 class Decoder:
@@ -39,7 +41,9 @@ class Decoder:
         return tf.nest.flatten(self._weights)
 
     def refresh(self) -> None:
-        for variable, value in zip(self.variables, tf.nest.flatten(self._fold()), strict=True):
+        for variable, value in zip(
+            *map(tf.nest.flatten, (self._weights, self._fold())), strict=True
+        ):
             variable.assign(value)
 
     def batch_size(self, proposals: int) -> int:
@@ -53,12 +57,13 @@ class Decoder:
         )
         return max(1, min(_BATCH_SIZE, _BATCH_NUMBERS // numbers))
 
-    def __call__(self, proposals: Proposals) -> Decoded:
-        """Made for XLA. Padding must be finite."""
+    def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Decoded:
+        """Made for XLA. Padding must be finite. For PredCls, `names` [B, N] are given."""
+        return self.perceive(proposals, names)
+
+    def perceive(self, proposals: Proposals, names: tf.Tensor | None) -> Decoded:
         options, weights, dtype = self.model.options, self._weights, self.model.feature_dtype
-        boxes, features, counts = proposals
-        if self.model.hidden:
-            features = tf.nn.relu6(weights["hidden"](features, dtype))
+        boxes, features, counts = proposals.boxes, self._features(proposals), proposals.counts
         iou = pairwise_iou(boxes, boxes, tf)
         real = tf.range(tf.shape(boxes)[1]) < counts[:, None]
         counted = real[..., None] & (tf.range(len(self.vocabulary)) > 0)
@@ -67,14 +72,19 @@ class Decoder:
             return tf.where(counted, tf.nn.softmax(weights[head](features, dtype)), 0.0)
 
         suppression, relation = options.detection_options.post_process, options.relation_options
-        detections = nms.detect(
-            probabilities("detection"),
-            iou,
-            score_threshold=suppression.score_thresh,
-            iou_threshold=suppression.iou_thresh,
-            per_word=suppression.max_size_per_class,
-            total=suppression.max_total_size,
-        )
+        if names is None:
+            detections = nms.detect(
+                probabilities("detection"),
+                iou,
+                score_threshold=suppression.score_thresh,
+                iou_threshold=suppression.iou_thresh,
+                per_word=suppression.max_size_per_class,
+                total=suppression.max_total_size,
+            )
+        else:
+            certain = tf.where(real & (names > 0), 1.0, NOTHING)[..., None]
+            scores, rows, _ = best(certain, suppression.max_total_size)
+            detections = Detections(rows, take(names, rows), scores)
         initial = triples.search(
             detections,
             probabilities("as_subject"),
@@ -89,10 +99,38 @@ class Decoder:
         lstm = options.common_sense_options
         visual_gates = product(features, weights["visual_kernel"], dtype)
         refined = beam.refine(
-            initial, visual_gates, weights["language"], lstm.beam_size, _scoring(lstm)
+            initial, visual_gates, weights["language"], lstm.beam_size, _scoring(lstm), names
         )
         final = duplicates.best_distinct(refined, iou, lstm.relation_max_total_size)
         return Decoded(detections, initial, final)
+
+    def word_logits(self, proposals: Proposals, ranked: Triples) -> list[tf.Tensor]:
+        """What named each triple's subject, predicate and object: each [B, T, V]."""
+        weights, dtype = self._weights, self.model.feature_dtype
+        features, ends = (
+            self._features(proposals),
+            (ranked.subject_proposals, ranked.object_proposals),
+        )
+        if self.model.sequential:
+            gates = product(features, weights["visual_kernel"], dtype)
+            return beam.reread(
+                ranked, take(gates, ends[0]), take(gates, ends[1]), weights["language"]
+            )
+        detection = weights["detection"](features, dtype)
+        as_subject, as_object = (
+            take(tf.nn.log_softmax(weights[head](features, dtype)), end)
+            for head, end in zip(("as_subject", "as_object"), ends, strict=True)
+        )
+        return [
+            take(detection, ends[0]),
+            tf.minimum(as_subject, as_object),
+            take(detection, ends[1]),
+        ]
+
+    def _features(self, proposals: Proposals) -> tf.Tensor:
+        if not self.model.hidden:
+            return proposals.features
+        return tf.nn.relu6(self._weights["hidden"](proposals.features, self.model.feature_dtype))
 
     def _fold(self) -> dict:
         model, words = self.model, self.model.words.lookup(self._other)

@@ -508,3 +508,135 @@ class CommonSenseOptions(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CommonSenseOptions: _TypeAlias = CommonSenseOptions  # noqa: Y015
+
+@_typing.final
+class Glat(_message.Message):
+    """The defaults are the paper's. docs/glat.md says what each part computes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EMBEDDING_DIMS_FIELD_NUMBER: _builtins.int
+    N_LAYER_FIELD_NUMBER: _builtins.int
+    GLOBAL_HEADS_FIELD_NUMBER: _builtins.int
+    SUBJECT_HEADS_FIELD_NUMBER: _builtins.int
+    OBJECT_HEADS_FIELD_NUMBER: _builtins.int
+    NEIGHBOUR_HEADS_FIELD_NUMBER: _builtins.int
+    HEAD_DIMS_FIELD_NUMBER: _builtins.int
+    FEED_FORWARD_UNITS_FIELD_NUMBER: _builtins.int
+    EQUAL_WEIGHTS_FIELD_NUMBER: _builtins.int
+    DROPOUT_KEEP_PROB_FIELD_NUMBER: _builtins.int
+    PRECISION_FIELD_NUMBER: _builtins.int
+    MINIMUM_FREQUENCY_FIELD_NUMBER: _builtins.int
+    MASK_PROBABILITY_FIELD_NUMBER: _builtins.int
+    UNMASKED_WEIGHT_FIELD_NUMBER: _builtins.int
+    BALANCE_FIELD_NUMBER: _builtins.int
+    EDGE_LOSS_WEIGHT_FIELD_NUMBER: _builtins.int
+    WEIGHT_DECAY_FIELD_NUMBER: _builtins.int
+    VALIDATION_SHARE_FIELD_NUMBER: _builtins.int
+    FINE_TUNE_FIELD_NUMBER: _builtins.int
+    embedding_dims: _builtins.int
+    n_layer: _builtins.int
+    global_heads: _builtins.int
+    """Heads that see every node; subject edges; object edges; both kinds of edge."""
+    subject_heads: _builtins.int
+    object_heads: _builtins.int
+    neighbour_heads: _builtins.int
+    head_dims: _builtins.int
+    feed_forward_units: _builtins.int
+    equal_weights: _builtins.bool
+    """Heads average what they see, as a graph convolution does."""
+    dropout_keep_prob: _builtins.float
+    precision: Global___Cap2SG.Precision.ValueType
+    """Of the encoder. Weights stay float32."""
+    minimum_frequency: _builtins.int
+    """Rarer words of the training graphs are left out of the vocabulary."""
+    mask_probability: _builtins.float
+    """In training. Accuracy is always measured at 0.3."""
+    unmasked_weight: _builtins.float
+    """Of a node that isn't masked, in the node loss."""
+    balance: _builtins.float
+    """A predicate's loss is weighted by its count to the power of minus this. 1 makes all equal."""
+    edge_loss_weight: _builtins.float
+    weight_decay: _builtins.float
+    """On kernels and embeddings."""
+    validation_share: _builtins.float
+    """Without an eval_reader, this share of train_reader's images is held out for validation."""
+    @_builtins.property
+    def fine_tune(self) -> Global___FineTune:
+        """If set, GLAT learns to correct what a WSSGG model sees in the readers' records."""
+
+    EXT_FIELD_NUMBER: _builtins.int
+    ext: _extension_dict._ExtensionFieldDescriptor[Global___Model, Global___Glat]
+    def __init__(
+        self,
+        *,
+        embedding_dims: _builtins.int | None = ...,
+        n_layer: _builtins.int | None = ...,
+        global_heads: _builtins.int | None = ...,
+        subject_heads: _builtins.int | None = ...,
+        object_heads: _builtins.int | None = ...,
+        neighbour_heads: _builtins.int | None = ...,
+        head_dims: _builtins.int | None = ...,
+        feed_forward_units: _builtins.int | None = ...,
+        equal_weights: _builtins.bool | None = ...,
+        dropout_keep_prob: _builtins.float | None = ...,
+        precision: Global___Cap2SG.Precision.ValueType | None = ...,
+        minimum_frequency: _builtins.int | None = ...,
+        mask_probability: _builtins.float | None = ...,
+        unmasked_weight: _builtins.float | None = ...,
+        balance: _builtins.float | None = ...,
+        edge_loss_weight: _builtins.float | None = ...,
+        weight_decay: _builtins.float | None = ...,
+        validation_share: _builtins.float | None = ...,
+        fine_tune: Global___FineTune | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["balance", b"balance", "dropout_keep_prob", b"dropout_keep_prob", "edge_loss_weight", b"edge_loss_weight", "embedding_dims", b"embedding_dims", "equal_weights", b"equal_weights", "feed_forward_units", b"feed_forward_units", "fine_tune", b"fine_tune", "global_heads", b"global_heads", "head_dims", b"head_dims", "mask_probability", b"mask_probability", "minimum_frequency", b"minimum_frequency", "n_layer", b"n_layer", "neighbour_heads", b"neighbour_heads", "object_heads", b"object_heads", "precision", b"precision", "subject_heads", b"subject_heads", "unmasked_weight", b"unmasked_weight", "validation_share", b"validation_share", "weight_decay", b"weight_decay"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["balance", b"balance", "dropout_keep_prob", b"dropout_keep_prob", "edge_loss_weight", b"edge_loss_weight", "embedding_dims", b"embedding_dims", "equal_weights", b"equal_weights", "feed_forward_units", b"feed_forward_units", "fine_tune", b"fine_tune", "global_heads", b"global_heads", "head_dims", b"head_dims", "mask_probability", b"mask_probability", "minimum_frequency", b"minimum_frequency", "n_layer", b"n_layer", "neighbour_heads", b"neighbour_heads", "object_heads", b"object_heads", "precision", b"precision", "subject_heads", b"subject_heads", "unmasked_weight", b"unmasked_weight", "validation_share", b"validation_share", "weight_decay", b"weight_decay"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Glat: _TypeAlias = Glat  # noqa: Y015
+
+@_typing.final
+class FineTune(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Targets:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _TargetsEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[FineTune._Targets.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        TEXT_GRAPHS: FineTune._Targets.ValueType  # 1
+        """The records' text graphs, grounded by the WSSGG model. No box label is read."""
+        ANNOTATED_BOXES: FineTune._Targets.ValueType  # 2
+        """The records' boxed triples, as in the paper. The result isn't weakly supervised."""
+
+    class Targets(_Targets, metaclass=_TargetsEnumTypeWrapper): ...
+    TEXT_GRAPHS: FineTune.Targets.ValueType  # 1
+    """The records' text graphs, grounded by the WSSGG model. No box label is read."""
+    ANNOTATED_BOXES: FineTune.Targets.ValueType  # 2
+    """The records' boxed triples, as in the paper. The result isn't weakly supervised."""
+
+    GLAT_DIR_FIELD_NUMBER: _builtins.int
+    PERCEPTION_DIR_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    glat_dir: _builtins.str
+    """The model folders of the GLAT to start from, and of the WSSGG model."""
+    perception_dir: _builtins.str
+    targets: Global___FineTune.Targets.ValueType
+    def __init__(
+        self,
+        *,
+        glat_dir: _builtins.str | None = ...,
+        perception_dir: _builtins.str | None = ...,
+        targets: Global___FineTune.Targets.ValueType | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["glat_dir", b"glat_dir", "perception_dir", b"perception_dir", "targets", b"targets"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["glat_dir", b"glat_dir", "perception_dir", b"perception_dir", "targets", b"targets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FineTune: _TypeAlias = FineTune  # noqa: Y015

@@ -23,18 +23,22 @@ class Reader(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CAPTION_GRAPH_READER_FIELD_NUMBER: _builtins.int
+    SCENE_GRAPH_READER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def caption_graph_reader(self) -> Global___CaptionGraphReader: ...
+    @_builtins.property
+    def scene_graph_reader(self) -> Global___SceneGraphReader: ...
     def __init__(
         self,
         *,
         caption_graph_reader: Global___CaptionGraphReader | None = ...,
+        scene_graph_reader: Global___SceneGraphReader | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["caption_graph_reader", b"caption_graph_reader", "reader", b"reader"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["caption_graph_reader", b"caption_graph_reader", "reader", b"reader", "scene_graph_reader", b"scene_graph_reader"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["caption_graph_reader", b"caption_graph_reader", "reader", b"reader"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caption_graph_reader", b"caption_graph_reader", "reader", b"reader", "scene_graph_reader", b"scene_graph_reader"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_reader: _TypeAlias = _typing.Literal["caption_graph_reader"]  # noqa: Y015
+    _WhichOneofReturnType_reader: _TypeAlias = _typing.Literal["caption_graph_reader", "scene_graph_reader"]  # noqa: Y015
     _WhichOneofArgType_reader: _TypeAlias = _typing.Literal["reader", b"reader"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_reader) -> _WhichOneofReturnType_reader | None: ...
 
@@ -88,3 +92,31 @@ class CaptionGraphReader(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CaptionGraphReader: _TypeAlias = CaptionGraphReader  # noqa: Y015
+
+@_typing.final
+class SceneGraphReader(_message.Message):
+    """Scene graph JSON Lines, for GLAT. Boxes aren't needed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INPUT_PATTERN_FIELD_NUMBER: _builtins.int
+    BATCH_SIZE_FIELD_NUMBER: _builtins.int
+    batch_size: _builtins.int
+    """In training, graphs per step over all devices. Large graphs come fewer at a time."""
+    @_builtins.property
+    def input_pattern(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files or glob patterns."""
+
+    def __init__(
+        self,
+        *,
+        input_pattern: _abc.Iterable[_builtins.str] | None = ...,
+        batch_size: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size", "input_pattern", b"input_pattern"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SceneGraphReader: _TypeAlias = SceneGraphReader  # noqa: Y015

@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from wsgg import config, files, runtime
 from wsgg.errors import UserError
+from wsgg.models.decoder import Decoder
 from wsgg.models.loading import trained_decoder
 from wsgg.serving.signatures import Outputs, Signatures
-from wsgg.storage.experiment import Experiment
+from wsgg.storage.experiment import Experiment, Fusion
 
 FORMAT = 1
 _DESCRIPTION = "assets.extra/wsgg.json"
@@ -24,13 +25,16 @@ class Served(NamedTuple):
     serve: Callable[..., Outputs]
     feature_dimensions: int
     max_n_proposal: int
+    decoder: Decoder | None = None  # of a model folder
 
 
-def from_folder(experiment: Experiment, checkpoint: str | None) -> Served:
+def from_folder(
+    experiment: Experiment, checkpoint: str | None, fusion: Fusion | None = None
+) -> Served:
     reader = config.serving_reader(experiment.pipeline)
-    signatures = Signatures(trained_decoder(experiment, checkpoint), reader.max_n_proposal)
-    serve = signatures.serve.get_concrete_function()
-    return Served(serve, reader.feature_dimensions, reader.max_n_proposal)
+    decoder = trained_decoder(experiment, checkpoint, fusion)
+    serve = Signatures(decoder, reader.max_n_proposal).serve.get_concrete_function()
+    return Served(serve, reader.feature_dimensions, reader.max_n_proposal, decoder)
 
 
 def from_export(path: pathlib.Path) -> Served:
@@ -48,18 +52,23 @@ def from_export(path: pathlib.Path) -> Served:
 
 
 def export(
-    experiment: Experiment, path: pathlib.Path, checkpoint: str | None, jit_compile: bool = True
+    experiment: Experiment,
+    path: pathlib.Path,
+    checkpoint: str | None,
+    jit_compile: bool = True,
+    fusion: Fusion | None = None,
 ) -> None:
     """An earlier export at `path` is replaced. Anything else there is refused."""
     _check_replaceable(path)
     reader = config.serving_reader(experiment.pipeline)
-    decoder = trained_decoder(experiment, checkpoint)
+    decoder = trained_decoder(experiment, checkpoint, fusion)
     module = Signatures(decoder, reader.max_n_proposal, jit_compile)
     description = {
         "format": FORMAT,
         "feature_dimensions": reader.feature_dimensions,
         "max_n_proposal": reader.max_n_proposal,
         "vocabulary": decoder.vocabulary.words[1:],
+        "fused": bool(fusion),
     }
     signatures = {"serving_default": module.serve, "serving_examples": module.serve_examples}
     with files.atomic(path) as partial:

@@ -9,15 +9,8 @@ import numpy as np
 
 from wsgg.boxes import pairwise_iou
 from wsgg.data.scene_graphs import BoxedTriples, TextGraph, plain
-from wsgg.errors import UserError
 
 PHOTO_SUFFIX = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?)$")
-SPLITS = ("train", "val", "test")
-_SPLIT_NAMES = {name: name for name in SPLITS} | {
-    **dict.fromkeys(["training", "restval"], "train"),
-    **dict.fromkeys(["valid", "validation", "dev", "eval"], "val"),
-    "testing": "test",
-}
 
 
 class Image(NamedTuple):
@@ -44,13 +37,6 @@ class Source(NamedTuple):
     classes: Sequence[str] = ()  # the words that the data set is scored on
     # A public data set can't be corrected, so its images without features are dropped.
     is_public: bool = False
-
-
-def split_name(text: object, where: str) -> str:
-    name = str(text or "").strip().lower()
-    if name and name not in _SPLIT_NAMES:
-        raise UserError(f"{where}: the split is {text!r}; it must be train, val or test")
-    return _SPLIT_NAMES.get(name, "")
 
 
 def annotated(

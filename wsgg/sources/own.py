@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from wsgg.data import graph_lines
 from wsgg.data.graph_lines import Graph
 from wsgg.errors import UserError
-from wsgg.sources.image import Image, split_name
+from wsgg.sources.image import Image
 
 
 def images(graphs: Iterable[Graph], reparse: bool = False) -> Iterator[Image]:
@@ -21,7 +21,7 @@ def images(graphs: Iterable[Graph], reparse: bool = False) -> Iterator[Image]:
         yield Image(
             graph.id,
             where,
-            split_name(fields.get("split"), where),
+            graph.split,
             str(fields.get("file") or ""),
             [] if is_parsed and not reparse else captions,
             [graph.text_graph()] if graph.objects else [],

@@ -4,12 +4,13 @@ import functools
 import logging
 import pathlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from wsgg import config, config_checks
-from wsgg.data import vocabulary
+from wsgg.data import graph_reader, vocabulary
+from wsgg.data.node_graphs import NodeWords
 from wsgg.data.vocabulary import Vocabularies
 from wsgg.errors import UserError
 from wsgg.protos.pipeline_pb2 import Pipeline
@@ -21,7 +22,30 @@ _log = logging.getLogger(__name__)
 class Experiment(NamedTuple):
     folder: ModelFolder
     pipeline: Pipeline
-    vocabularies: Vocabularies
+    words: Vocabularies | NodeWords
+
+    @property
+    def vocabularies(self) -> Vocabularies:
+        assert isinstance(self.words, Vocabularies)
+        return self.words
+
+    @property
+    def node_words(self) -> NodeWords:
+        assert isinstance(self.words, NodeWords)
+        return self.words
+
+
+class Fusion(NamedTuple):
+    """A GLAT to fuse a WSSGG model's output with."""
+
+    glat: Experiment
+    graph_constraint: bool = False
+
+
+def load_fusion(glat_dir: str | None, graph_constraint: bool = False) -> Fusion | None:
+    if graph_constraint and not glat_dir:
+        raise UserError("--graph_constraint needs --glat_dir")
+    return Fusion(load(None, glat_dir, kind="GLAT"), graph_constraint) if glat_dir else None
 
 
 def load(
@@ -29,8 +53,12 @@ def load(
     model_dir: str | None = None,
     overrides: Sequence[str] = (),
     closed_vocabulary_file: str | None = None,
+    kind: Literal["WSSGG", "GLAT", None] = None,
 ) -> Experiment:
-    """Writes nothing. The given config wins over the folder's, and each difference is reported."""
+    """Writes nothing. The given config wins over the folder's, and each difference is reported.
+
+    A model that isn't of the `kind` is refused.
+    """
     if not (pipeline_proto or model_dir):
         raise UserError("--pipeline_proto or --model_dir is required")
     folder = ModelFolder(model_dir or pathlib.Path("logs", pathlib.Path(str(pipeline_proto)).stem))
@@ -38,35 +66,67 @@ def load(
         raise UserError(f"{folder}: isn't a model folder: it has no {folder.config_path.name}")
     pipeline = config.override(config.load(pipeline_proto or folder.config_path), overrides)
     config_checks.check(pipeline)
-    options = config.model_options(pipeline).preprocess_options
+    found = _kind(pipeline)
+    if kind not in (None, found):
+        raise UserError(f"{pipeline_proto or folder}: is a {found} model, and {kind}'s is needed")
     if closed_vocabulary_file:
+        if found == "GLAT":
+            raise UserError("--closed_vocabulary_file isn't for GLAT, whose words are its graphs'")
+        options = config.model_options(pipeline).preprocess_options
         options.closed_vocabulary_file = str(pathlib.Path(closed_vocabulary_file).absolute())
     if not folder.has_model():
-        return Experiment(folder, pipeline, vocabulary.load(options))
+        return Experiment(folder, pipeline, _new_words(pipeline))
 
-    changes = config.differences(config.load(folder.config_path), pipeline)
+    changes = _changes(folder, pipeline, is_named=bool(model_dir))
+    if found == "GLAT":
+        return Experiment(folder, pipeline, folder.vocabularies(NodeWords))
+    renamed = {"closed_vocabulary_file"} if closed_vocabulary_file else set()
+    for field in "vocabulary_file", "closed_vocabulary_file":
+        names = (f"model.preprocess_options.{name}" for name in (field, "minimum_frequency"))
+        renamed |= {field} if pipeline_proto or any(name in changes for name in names) else set()
+    return Experiment(folder, pipeline, _stored_words(folder, pipeline, renamed))
+
+
+def _kind(pipeline: Pipeline) -> str:
+    return "GLAT" if config.is_glat(pipeline) else "WSSGG"
+
+
+def _new_words(pipeline: Pipeline) -> Vocabularies | NodeWords:
+    if not config.is_glat(pipeline):
+        return vocabulary.load(config.model_options(pipeline).preprocess_options)
+    options = config.glat_options(pipeline)
+    if options.HasField("fine_tune"):
+        return load(None, options.fine_tune.glat_dir, kind="GLAT").words
+    return graph_reader.count_words(pipeline.train_reader, options.minimum_frequency)
+
+
+def _changes(folder: ModelFolder, pipeline: Pipeline, is_named: bool) -> dict[str, str]:
+    stored = config.load(folder.config_path)
+    if _kind(stored) != _kind(pipeline):
+        raise UserError(f"{folder}: holds a {_kind(stored)} model; give a new --model_dir")
+    changes = config.differences(stored, pipeline)
     # Configs in different folders can share a name, and so a default model folder.
     telling = [name for name in changes if name.startswith(("model.", "train_reader.", "seed"))]
-    if not model_dir and (telling := [n for n in telling if "closed_vocabulary" not in n]):
+    if not is_named and (telling := [n for n in telling if "closed_vocabulary" not in n]):
         raise UserError(
             f"{folder}: holds a run with another {telling[0]} ({changes[telling[0]]}); "
             "give a new --model_dir, or this one to go on from it"
         )
     for name, change in changes.items():
         _log.info("Differs from %s: %s: %s", folder.config_path, name, change)
+    return changes
 
-    # The folder has its own copy of the words, so their files are read only when named anew.
-    def named(field: str) -> bool:
-        fields = (f"model.preprocess_options.{name}" for name in (field, "minimum_frequency"))
-        return bool(pipeline_proto) or any(name in changes for name in fields)
 
-    training, closed = folder.vocabularies()
+def _stored_words(folder: ModelFolder, pipeline: Pipeline, renamed: set[str]) -> Vocabularies:
+    """The folder has its own copy of the words, so only files that are named anew are read."""
+    options = config.model_options(pipeline).preprocess_options
+    training, closed = folder.vocabularies(Vocabularies)
     vectors = functools.cache(lambda: vocabulary.WordVectors(options))
 
     def vector(word: str) -> np.ndarray | None:
         return training.vectors[training.id(word)] if training.id(word) else vectors().mean(word)
 
-    if named("vocabulary_file"):
+    if "vocabulary_file" in renamed:
         given = vocabulary.read(options.vocabulary_file, options.minimum_frequency, vectors().mean)
         if given.words != training.words or not np.array_equal(given.vectors, training.vectors):
             raise UserError(
@@ -75,6 +135,6 @@ def load(
             )
     if not options.closed_vocabulary_file:
         closed = training
-    elif closed_vocabulary_file or named("closed_vocabulary_file"):
+    elif "closed_vocabulary_file" in renamed:
         closed = vocabulary.read(options.closed_vocabulary_file, options.minimum_frequency, vector)
-    return Experiment(folder, pipeline, Vocabularies(training, closed))
+    return Vocabularies(training, closed)

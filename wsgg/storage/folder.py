@@ -8,8 +8,10 @@ import logging
 import pathlib
 import re
 from collections.abc import Iterator
+from typing import TypeVar
 
 from wsgg import config, files
+from wsgg.data.node_graphs import NodeWords
 from wsgg.data.vocabulary import Vocabularies, Vocabulary
 from wsgg.errors import UserError
 from wsgg.protos.pipeline_pb2 import Pipeline
@@ -17,6 +19,7 @@ from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint, DamagedError
 
 _log = logging.getLogger(__name__)
+Words = TypeVar("Words", Vocabularies, NodeWords)
 
 
 class ModelFolder:
@@ -45,7 +48,7 @@ class ModelFolder:
             files.remove_leftovers(self._checkpoints, "*")
             yield
 
-    def save_setup(self, pipeline: Pipeline, vocabularies: Vocabularies) -> None:
+    def save_setup(self, pipeline: Pipeline, vocabularies: Vocabularies | NodeWords) -> None:
         """A config that is replaced is kept beside the new one."""
         arrays: dict[str, object] = {}
         for name, vocabulary in vocabularies._asdict().items():
@@ -59,11 +62,11 @@ class ModelFolder:
             files.write_text(earlier, files.read_text(self.config_path, "config"))
         files.write_text(self.config_path, config.to_text(pipeline))
 
-    def vocabularies(self) -> Vocabularies:
+    def vocabularies(self, kind: type[Words]) -> Words:
         arrays = checkpoints.read_arrays(self._vocabularies)
-        return Vocabularies._make(
+        return kind._make(
             Vocabulary(arrays[f"{name}_words"].tolist(), arrays[f"{name}_vectors"])
-            for name in Vocabularies._fields
+            for name in kind._fields
         )
 
     def save(self, checkpoint: Checkpoint, keep: int) -> None:

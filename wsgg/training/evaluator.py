@@ -1,75 +1,109 @@
-"""Runs a model over a reader's records, on one device, for its recall and its losses."""
+"""Runs WSSGG over a reader's records, on one device, for its recall and its losses."""
 
 import collections
+import itertools
+import logging
 from collections.abc import Iterator
-from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
+from wsgg.data import tasks
 from wsgg.data.batches import Batch, Proposals
 from wsgg.data.reader import Reader, TextBatches
 from wsgg.data.records import Record
 from wsgg.data.scene_graphs import BoxedTriples
-from wsgg.evaluation.recall import Recall
+from wsgg.errors import UserError
+from wsgg.evaluation import reports
+from wsgg.evaluation.grounding import GroundingAccuracy, node_boxes
+from wsgg.evaluation.recall import Recall, Words, text_triples
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.losses import Mean
+from wsgg.models.base import compiled
 from wsgg.models.decoder import Decoder
+from wsgg.models.grounder import Grounder
 from wsgg.progress import counted
+from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.serving import outputs
-from wsgg.training.step import batch_spec, compiled
+from wsgg.training.evaluation import Evaluation
 
+_log = logging.getLogger(__name__)
 _SAMPLES = 4
-
-
-class Evaluation(NamedTuple):
-    metrics: dict[str, float]  # by the original's names
-    annotated_images: int
-    samples: list[tuple[BoxedTriples, BoxedTriples]]  # predictions and annotations
-
-    def __str__(self) -> str:
-        def both(prefix: str) -> str:
-            name = f"metrics/{prefix}scene_graph_per_image_recall@"
-            return " / ".join(f"{100 * self.metrics[f'{name}{k}']:.2f}%" for k in (50, 100))
-
-        if not self.annotated_images:
-            return "without recall, as no image has boxed triples"
-        images = f"{self.annotated_images} annotated images"
-        return f"per-image R@50 / R@100 {both('')} (initial triples {both('initial_')}), {images}"
+_STAGES = {"perception": "perception", "perception_nodes": "perception, by nodes", "glat": "GLAT"}
 
 
 class Evaluator:
-    def __init__(self, decoder: Decoder, reader: Reader) -> None:
-        self.decoder, self.reader = decoder, reader
-        self._spec = batch_spec(decoder.model.feature_width)
+    def __init__(
+        self,
+        decoder: Decoder,
+        reader: Reader,
+        training: CaptionGraphReader | None = None,
+        grounding: bool = False,
+    ) -> None:
+        """Zero-shot recall needs the `training` records."""
+        self.decoder, self.reader, self.model = decoder, reader, decoder.model
+        self.identity: list[object] = [decoder.vocabulary.words, reader.files.paths, len(reader)]
+        self.identity += [reader.options.max_n_proposal]
+        spec = decoder.model.batch_spec()
         self._words = tf.constant(decoder.vocabulary.words)
-        self._decode = compiled(self.decode, input_signature=[self._spec.proposals])
-        self._batch_losses = compiled(self._losses_of, input_signature=[self._spec])
+        names = [tf.TensorSpec([None, None], tf.int32)] * (reader.task == "predcls")
+        self._decode = compiled(self.decode, input_signature=[spec.proposals, *names])
+        self._batch_losses = compiled(self._losses_of, input_signature=[spec])
+        self._grounder = Grounder(self.model, reader.options.max_n_proposal) if grounding else None
         self._text: TextBatches | None = None
+        self._training, self._seen = training, set[Words]() if training else None
         # Whatever the config's batch_size, which changes no result.
         self._images = min(decoder.batch_size(reader.options.max_n_proposal), len(reader))
         reader.proposals(reader.record(0))  # Records of the wrong kind are refused now.
 
-    def decode(self, proposals: Proposals) -> list[dict[str, tf.Tensor]]:
-        _, initial, final = self.decoder(proposals)
-        return [outputs.numeric(triples, proposals.boxes) for triples in (initial, final)]
+    def decode(
+        self, proposals: Proposals, names: tf.Tensor | None = None
+    ) -> dict[str, dict[str, tf.Tensor]]:
+        decoded = self.decoder(proposals, names)
+        stages = {"initial": decoded.initial, "final": decoded.final, **decoded.stages}
+        return {name: outputs.numeric(each, proposals.boxes) for name, each in stages.items()}
 
-    def recall(self) -> Evaluation:
-        before, after = Recall(), Recall()
+    def evaluate(self) -> Evaluation:
+        self.decoder.refresh()
+        recalls: dict[str, Recall] = collections.defaultdict(Recall)
         samples: list[tuple[BoxedTriples, BoxedTriples]] = []
-        for record, initial, final in counted(self._predictions(), len(self.reader)):
+        for record, boxes, stages in counted(self._predictions(), len(self.reader)):
             annotations = record.annotations()
-            before.add(annotations, initial)
-            after.add(annotations, final)
+            for name, triples in stages.items():
+                recalls[name].add(annotations, triples, boxes if name == "final" else None)
             if annotations.words and len(samples) < _SAMPLES:
-                samples.append((final, annotations))
-        metrics = {f"metrics/initial_{name}": value for name, value in before.result().items()}
-        metrics |= {f"metrics/{name}": value for name, value in after.result().items()}
-        metrics["metrics/accuracy"] = metrics["metrics/scene_graph_per_image_recall@100"]
-        return Evaluation(metrics, after.annotated_images, samples)
+                samples.append((stages["final"], annotations))
+
+        final, initial = recalls.pop("final"), recalls.pop("initial").result()
+        own = final.all_protocols(self._seen_of(final))
+        if self._grounder and final.annotated_images:
+            own |= self._grounding(self._grounder)
+        others = {name: recalls[name].all_protocols() for name in _STAGES if name in recalls}
+        metrics = {"metrics/accuracy": own["scene_graph_per_image_recall@100"]}
+        for prefix, values in {"": own, "initial": initial, **others}.items():
+            metrics |= {f"metrics/{prefix}{'_' * bool(prefix)}{n}": v for n, v in values.items()}
+        if not final.annotated_images:
+            return Evaluation(metrics, None, "without recall, as no image has boxed triples")
+
+        def both(values: dict[str, float]) -> str:
+            name = "scene_graph_per_image_recall@"
+            return " / ".join(f"{values[f'{name}{k}']:.2%}" for k in (50, 100))
+
+        summary = f"per-image R@50 / R@100 {both(own)} (initial triples {both(initial)})"
+        summary += f", {final.annotated_images} annotated images"
+        task = tasks.TITLES.get(self.reader.task, "the records' proposals")
+        report = reports.table(own, f"{task}; IoU of 0.5 on both boxes, as the original has it")
+        if others:
+            systems = {_STAGES[name]: values for name, values in others.items()} | {"fused": own}
+            report += f"\n\n{reports.comparison(systems)}"
+        predicates = reports.predicates_csv(final.per_predicate())
+        return Evaluation(
+            metrics, metrics["metrics/accuracy"], summary, samples, report, predicates
+        )
 
     def losses(self) -> dict[str, float]:
         """Weighted, without dropout, over the predicted vocabulary. None if there is no text."""
-        model = self.decoder.model
+        model = self.model
         parse = model.options.parse_attribute_in_evaluation
         self._text = self._text or TextBatches(
             self.reader, self.decoder.vocabulary, parse, self._images, seed=0
@@ -86,13 +120,50 @@ class Evaluator:
         return losses | {"total": sum(losses.values())}
 
     def _losses_of(self, batch: Batch) -> dict[str, tf.Tensor]:
-        model = self.decoder.model
+        model = self.model
         other = model.other_words(self.decoder.vocabulary)
         losses = model(batch, dropout=Dropout(), other=other).losses
         return {name: tf.stack(loss) for name, loss in losses.items() if model.loss_weight(name)}
 
-    def _predictions(self) -> Iterator[tuple[Record, BoxedTriples, BoxedTriples]]:
+    def _predictions(self) -> Iterator[tuple[Record, np.ndarray, dict[str, BoxedTriples]]]:
         self._decode.get_concrete_function()  # Traced here, not by several threads at once.
-        for records, stages in self.reader.decode(self._decode, self._images):
-            stages = [outputs.with_words(stage, self._words) for stage in stages]
-            yield from zip(records, *map(outputs.by_image, stages), strict=False)
+
+        def decode(proposals: Proposals, *names: np.ndarray) -> tuple[Proposals, dict]:
+            return proposals, self._decode(proposals, *names)
+
+        batches = self.reader.decode(decode, self._images, self.decoder.vocabulary)
+        for records, (proposals, stages) in batches:
+            triples = [
+                outputs.by_image(outputs.with_words(s, self._words)) for s in stages.values()
+            ]
+            images = zip(records, proposals.boxes, proposals.counts, *triples, strict=False)
+            for record, boxes, count, *found in images:
+                yield record, boxes[:count], dict(zip(stages, found, strict=True))
+
+    def _seen_of(self, recall: Recall) -> set[Words] | None:
+        """Those of the annotated triples that are in a training text graph. They are read once."""
+        if self._training and self._seen is not None and recall.triples:
+            options, self._training = self._training, None
+            try:
+                reader = Reader(options, "train_reader")
+                for index in counted(range(len(reader)), len(reader), "training images read"):
+                    for graph in reader.record(index).text_graphs():
+                        self._seen.update(recall.triples.keys() & text_triples(graph))
+            except UserError as error:
+                _log.info("No zero-shot recall: %s", error)
+                self._seen = None
+        return self._seen
+
+    def _grounding(self, ground: Grounder) -> dict[str, float]:
+        def queries() -> Iterator[tuple[tuple, list]]:
+            for record in map(self.reader.record, range(len(self.reader))):
+                annotations, proposals = record.annotations(), self.reader.proposals(record)
+                for graph in record.text_graphs():
+                    if any(boxes := node_boxes(graph, annotations)):
+                        yield (*proposals, graph), boxes
+
+        accuracy, waiting = GroundingAccuracy(), queries()
+        while part := list(itertools.islice(waiting, 64)):
+            for (query, true), places in zip(part, ground([each[0] for each in part]), strict=True):
+                accuracy.add(true, [query[0][place] if place >= 0 else None for place in places])
+        return accuracy.result()

@@ -7,10 +7,13 @@ import tensorflow as tf
 from wsgg import config, config_checks, files
 from wsgg.data.reader import Reader
 from wsgg.errors import UserError
-from wsgg.models.loading import trained_decoder
-from wsgg.storage.experiment import Experiment
-from wsgg.training import cluster
-from wsgg.training.evaluator import Evaluation, Evaluator
+from wsgg.evaluation import reports
+from wsgg.models.loading import trained_decoder, trained_model
+from wsgg.storage.experiment import Experiment, Fusion
+from wsgg.training import cluster, glat_data
+from wsgg.training.evaluation import Evaluation
+from wsgg.training.evaluator import Evaluator
+from wsgg.training.glat_evaluator import GlatEvaluator
 from wsgg.training.loop import Trainer
 from wsgg.training.validation import Validator
 
@@ -30,7 +33,8 @@ def train(experiment: Experiment, validate: bool = True, all_devices: bool = Tru
         Validator(experiment).watch()
         return
     strategy = cluster.choose_strategy(task, all_devices)
-    validate &= pipeline.HasField("eval_reader") and "evaluator" not in task.cluster
+    validate &= pipeline.HasField("eval_reader") or glat_data.holds_out(pipeline)
+    validate &= "evaluator" not in task.cluster
     try:
         trainer = Trainer(experiment, task, strategy)
         trainer.run(Validator(experiment) if validate and task.rank == 0 else None)
@@ -58,17 +62,31 @@ def evaluate(experiment: Experiment, which: str | None) -> None:
         validator.validate(checkpoint)
 
 
-def test(experiment: Experiment, which: str | None, result_file: str) -> Evaluation:
-    """Writes the original's CSV: a row of names and a row of values."""
-    reader = Reader(config.reader(experiment.pipeline, "test_reader"), "test_reader")
-    path = experiment.folder.path / result_file
-    if path.is_dir():
-        raise UserError(f"{path}: is a folder; name a file")
-    evaluation = Evaluator(trained_decoder(experiment, which), reader).recall()
-    if not evaluation.annotated_images:
-        raise UserError(f"{reader.files.paths[0]}: no record has scene_graph/ triples to recall")
-    names = sorted(evaluation.metrics)
-    values = (f"{evaluation.metrics[name]:.4f}" for name in names)
-    files.write_text(path, f"{','.join(names)}\n{','.join(values)}\n")
-    _log.info("Test: %s\nWrote %s", evaluation, path)
+def test(
+    experiment: Experiment,
+    which: str | None,
+    result_file: str,
+    task: str = "",
+    fusion: Fusion | None = None,
+    grounding: bool = False,
+) -> Evaluation:
+    """Writes the original's CSV, and beside it one of recall per predicate."""
+    pipeline, path = experiment.pipeline, experiment.folder.path / result_file
+    files.check_output(path)
+    if config.is_glat(pipeline):
+        evaluator = GlatEvaluator(experiment, trained_model(experiment, which), "test_reader")
+        evaluation = evaluator.evaluate(with_baseline=True)
+        problem = "config: test_reader has too few nodes to mask"
+    else:
+        reader = Reader(config.reader(pipeline, "test_reader"), "test_reader", task=task)
+        decoder, training = (
+            trained_decoder(experiment, which, fusion),
+            config.reader(pipeline, "train_reader"),
+        )
+        evaluation = Evaluator(decoder, reader, training, grounding).evaluate()
+        problem = f"{reader.files.paths[0]}: no record has scene_graph/ triples to recall"
+    if evaluation.score is None:
+        raise UserError(problem)
+    reports.write(path, evaluation.metrics, evaluation.predicates)
+    _log.info("\n".join(filter(None, [f"Test: {evaluation}", evaluation.report, f"Wrote {path}"])))
     return evaluation

@@ -9,15 +9,15 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from wsgg import config, limits, progress
-from wsgg.data.batches import Batch
-from wsgg.data.reader import Reader, TextBatches
+from wsgg import config, progress
 from wsgg.errors import UserError
 from wsgg.models.loading import new_model
 from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint
 from wsgg.storage.experiment import Experiment
+from wsgg.storage.folder import ModelFolder
 from wsgg.training import cluster
+from wsgg.training.feeds import GraphFeed, RecordFeed
 from wsgg.training.step import Report, Step
 from wsgg.training.summaries import Summaries
 from wsgg.training.validation import Validator
@@ -32,41 +32,21 @@ class Trainer:
         self, experiment: Experiment, task: cluster.Task, strategy: tf.distribute.Strategy
     ) -> None:
         self._experiment, self._task, self._strategy = experiment, task, strategy
-        self._folder, pipeline, vocabularies = experiment
+        self._folder, pipeline, _ = experiment
         self._options = pipeline.train_config
         self._is_chief = task.rank == 0
-        self._reader = Reader(config.reader(pipeline, "train_reader"), "train_reader")
-        self._batch_size = self._reader.options.batch_size
-        self._share = math.ceil(self._batch_size / strategy.num_replicas_in_sync)
-        parse = config.model_options(pipeline).parse_attribute_in_training
-        seed = config.seed(pipeline)
-        self._text = TextBatches(self._reader, vocabularies.training, parse, self._share, seed)
-        if not self._text.sample_has_known_words:
-            raise UserError(
-                f"{self._reader.files.paths[0]}: there is nothing to learn from: no sampled record "
-                "has both proposals and a text graph with a word of vocabulary_file"
-            )
-        self._check_size(self._text.capacity.proposals)
-
+        feed = GraphFeed if config.is_glat(pipeline) else RecordFeed
+        self._feed = feed(experiment, strategy.num_replicas_in_sync)
         with strategy.scope():
             self.model = new_model(experiment)
-            self.step = Step(self.model, self._options, seed, strategy)
+            self.step = Step(self.model, self._options, config.seed(pipeline), strategy)
         self._summaries = Summaries(self._folder.path / "train")
         self._done = self._saved = 0
         self._optimizer_start = 0  # the step at which the optimizer's state was new
 
-    def batches(self, steps: range) -> Iterator[list[Batch]]:
+    def batches(self, steps: range) -> Iterator[list]:
         """For each step, this process's shares of its batch."""
-        replicas = cluster.local_replicas(self._task, self._strategy)
-
-        def read(step: int) -> list[Batch]:
-            positions = range(step * self._batch_size, (step + 1) * self._batch_size)
-            shares = (positions[replica * self._share :][: self._share] for replica in replicas)
-            batches = [self._text.shuffled(share) for share in shares]
-            self._check_size(max(batch.proposals.boxes.shape[1] for batch in batches))
-            return tf.nest.map_structure(tf.constant, batches)
-
-        return self._reader.prefetch(read, steps, self._share * len(replicas))
+        return self._feed.batches(steps, cluster.local_replicas(self._task, self._strategy))
 
     def checkpoint(self) -> Checkpoint:
         weights = checkpoints.snapshot(self.model.named_weights())
@@ -101,7 +81,9 @@ class Trainer:
                 else:
                     checkpoints.assign(slots, checkpoint.optimizer, self._folder)
                     self._optimizer_start -= checkpoint.updates
-            self._folder.save_setup(self._experiment.pipeline, self._experiment.vocabularies)
+            elif tuning := config.glat_options(self._experiment.pipeline).fine_tune.glat_dir:
+                checkpoints.assign(weights, ModelFolder(tuning).load().weights, tuning)
+            self._folder.save_setup(self._experiment.pipeline, self._experiment.words)
             self._summaries.text(self._done, "config", config.to_text(self._experiment.pipeline))
         if self._task.trainers > 1:
             state = [*(weight.value for weight in weights.values()), *slots.values()]
@@ -116,8 +98,8 @@ class Trainer:
         options = self._options
         devices = "GPU" if tf.config.list_logical_devices("GPU") else "CPU"
         _log.info(
-            "Training on %d images and %d words, on %d %s, into %s",
-            *(len(self._reader), len(self.model.vocabulary) - 1),
+            "Training on %s, on %d %s, into %s",
+            self._feed.summary,
             *(self._strategy.num_replicas_in_sync, devices, self._folder),
         )
         first = self._done + 1
@@ -181,22 +163,14 @@ class Trainer:
         line = f"step {self._done}/{self._options.max_steps}: loss {report.losses['total']:.4f}"
         if not is_first:  # The first step's time is compilation.
             left = progress.time_left(self._options.max_steps - self._done, speed)
-            line += f", {speed * self._batch_size:.0f} images/s, {left}"
+            line += f", {speed * self._feed.batch_size:.0f} {self._feed.unit}/s, {left}"
         _log.info(line)
 
     def _summarize(self, report: Report, speed: float) -> None:
         values = {f"losses/{name}": loss for name, loss in report.losses.items()}
         values["learning_rate"] = report.learning_rate
-        values["examples_per_second"] = speed * self._batch_size
+        values["examples_per_second"] = speed * self._feed.batch_size
         self._summaries.scalars(self._done, values)
-
-    def _check_size(self, proposals: int) -> None:
-        words = len(self._experiment.vocabularies.training)
-        if self._share * proposals * words > limits.LOGITS:
-            raise UserError(
-                f"config: {self._share} images a device x {proposals} proposals x {words} words is "
-                f"over the limit of {limits.LOGITS}; lower train_reader's batch_size"
-            )
 
 
 @contextlib.contextmanager

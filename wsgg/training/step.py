@@ -1,32 +1,18 @@
 """One training step, on any number of replicas."""
 
-import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from wsgg.data.batches import Batch, Proposals, TextGraphs
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.losses import Mean
-from wsgg.models.cap2sg import Cap2SG
+from wsgg.models.base import Model, compiled
 from wsgg.protos.pipeline_pb2 import TrainConfig
 from wsgg.training import optimizers
 
 Tensors = dict[str, tf.Tensor]
-compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
-
-
-def batch_spec(feature_width: int) -> Batch:
-    """Sizes are left open, so that Python traces once and only XLA sees each new shape."""
-    ids = tf.TensorSpec([None], tf.int32)
-    text = TextGraphs(*[ids] * len(TextGraphs._fields))._replace(
-        slot_nodes=tf.TensorSpec([None, None], tf.int32),
-        attribute_targets=tf.TensorSpec([None]),
-        edge_draws=tf.TensorSpec([None, 2]),
-    )
-    boxes, features = (tf.TensorSpec([None, None, width]) for width in (4, feature_width))
-    return Batch(Proposals(boxes, features, ids), text)
+Batch = Any  # as the model's batch_spec has it
 
 
 class Report(NamedTuple):
@@ -39,7 +25,7 @@ class Step:
     """Construct it, like its model, in the strategy's scope."""
 
     def __init__(
-        self, model: Cap2SG, options: TrainConfig, seed: int, strategy: tf.distribute.Strategy
+        self, model: Model, options: TrainConfig, seed: int, strategy: tf.distribute.Strategy
     ) -> None:
         self._model, self._options, self._seed, self._strategy = model, options, seed, strategy
         self._replicas = strategy.num_replicas_in_sync
@@ -47,7 +33,7 @@ class Step:
         self._schedule = optimizers.schedule(options.learning_rate_schedule)
         self.optimizer = optimizers.Optimizer(options.optimizer, self._weights)
 
-        self.spec = batch_spec(model.feature_width)
+        self.spec = model.batch_spec()
         count, flag = tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.bool)
         if self._replicas == 1:
             self._run = compiled(self.alone, input_signature=[[self.spec], count, count, flag])

@@ -1,4 +1,4 @@
-"""Validates checkpoints, and keeps the best by per-image recall@100."""
+"""Validates checkpoints, and keeps the best by per-image recall@100 or by GLAT's accuracy."""
 
 import dataclasses
 import hashlib
@@ -13,7 +13,9 @@ from wsgg.serving import drawing
 from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint
 from wsgg.storage.experiment import Experiment
-from wsgg.training.evaluator import Evaluation, Evaluator
+from wsgg.training.evaluation import Evaluation
+from wsgg.training.evaluator import Evaluator
+from wsgg.training.glat_evaluator import GlatEvaluator
 from wsgg.training.summaries import Summaries
 
 _log = logging.getLogger(__name__)
@@ -23,25 +25,29 @@ class Validator:
     """It has a model of its own, so it is the same in a trainer and in an evaluator task."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self._folder, pipeline, vocabularies = experiment
+        self._folder, pipeline, _ = experiment
         self._options = pipeline.eval_config
         self._max_steps = pipeline.train_config.max_steps
-        options = config.reader(pipeline, "eval_reader")
-        reader = Reader(options, "eval_reader", self._options.steps * options.batch_size)
-        self._evaluator = Evaluator(Decoder(new_model(experiment), vocabularies.closed), reader)
+        model = new_model(experiment)
+        self._evaluator: Evaluator | GlatEvaluator
+        if config.is_glat(pipeline):
+            self._evaluator = GlatEvaluator(experiment, model, "eval_reader")
+        else:
+            options = config.reader(pipeline, "eval_reader")
+            reader = Reader(options, "eval_reader", self._options.steps * options.batch_size)
+            decoder = Decoder(model, experiment.vocabularies.closed)
+            training = config.reader(pipeline, "train_reader")
+            self._evaluator = Evaluator(decoder, reader, training, grounding=True)
         self._summaries = Summaries(self._folder.path / "eval")
         self._last_time = -float("inf")
 
-        measure: list[object] = [*config.settings(pipeline.model), vocabularies.closed.words]
-        measure += [reader.files.paths, len(reader), options.max_n_proposal]
+        measure = [*config.settings(pipeline.model), *self._evaluator.identity]
         self._digest = hashlib.sha256(repr(measure).encode()).hexdigest()
 
     def evaluate(self, checkpoint: Checkpoint) -> Evaluation:
         """Writes nothing."""
-        decoder = self._evaluator.decoder
-        checkpoints.assign(decoder.model.named_weights(), checkpoint.weights, self._folder)
-        decoder.refresh()
-        return self._evaluator.recall()
+        checkpoints.assign(self._evaluator.model.named_weights(), checkpoint.weights, self._folder)
+        return self._evaluator.evaluate()
 
     def is_due(self, step: int) -> bool:
         waited = time.monotonic() - self._last_time
@@ -59,9 +65,7 @@ class Validator:
         kept = self._offer(checkpoint, evaluation)
         losses = self._evaluator.losses()
         result = (
-            f"loss {losses['total']:.4f}"
-            if losses and not evaluation.annotated_images
-            else evaluation
+            f"loss {losses['total']:.4f}" if losses and evaluation.score is None else evaluation
         )
         _log.info("step %d: validation %s%s", step, result, ", the best so far" * kept)
         self._summaries.scalars(step, evaluation.metrics)
@@ -87,8 +91,7 @@ class Validator:
             seen, validated = newest, checkpoint.step
 
     def _offer(self, checkpoint: Checkpoint, evaluation: Evaluation) -> bool:
-        if not evaluation.annotated_images:
+        if evaluation.score is None:
             return False
-        recall = evaluation.metrics["metrics/accuracy"]
-        scored = dataclasses.replace(checkpoint, recall=recall, validation=self._digest)
+        scored = dataclasses.replace(checkpoint, recall=evaluation.score, validation=self._digest)
         return self._folder.offer_best(scored)

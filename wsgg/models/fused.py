@@ -1,0 +1,110 @@
+"""WSSGG, GLAT and their fusion, as one decoder."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from wsgg.data.batches import Proposals
+from wsgg.data.node_graphs import ENTITY_MASK, PREDICATE_MASK, NodeWords
+from wsgg.data.vocabulary import Vocabulary
+from wsgg.decoding import fusion, nodes
+from wsgg.decoding.ranking import Triples, take
+from wsgg.errors import UserError
+from wsgg.layers.dropout import Dropout
+from wsgg.models.cap2sg import Cap2SG
+from wsgg.models.decoder import Decoded, Decoder
+from wsgg.models.glat import Glat
+
+_OTHER_TYPE = -1e9
+
+
+class Perceived(NamedTuple):
+    """WSSGG's output as GLAT's input: E entity nodes, then T predicate nodes."""
+
+    decoded: Decoded
+    nodes: nodes.Nodes
+    log_probs: list[tf.Tensor]  # [B, E, V] and [B, T, V], over WSSGG's words
+    words: tf.Tensor  # [B, E + T], as in a NodeBatch
+    subjects: tf.Tensor
+    objects: tf.Tensor
+
+
+class Perception:
+    def __init__(self, decoder: Decoder, words: NodeWords, max_proposals: int) -> None:
+        self._decoder, self._most = decoder, max_proposals
+        # GLAT's id of each of WSSGG's words, as an entity and as a predicate.
+        own = decoder.vocabulary.words
+        self.ids = np.array([[words.id(word, kind) for word in own] for kind in (False, True)])
+        if not self.ids.any(axis=1).all():
+            raise UserError("GLAT and the model have no entity or no predicate in common")
+        # WSSGG's words have no type. One that GLAT knows only as the other type is left out.
+        self._of_type = ((self.ids > 0) | (self.ids[::-1] == 0)) & (np.arange(len(own)) > 0)
+
+    def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Perceived:
+        decoded = self._decoder.perceive(proposals, names)
+        graph = nodes.from_triples(decoded.final, self._most)
+        subjects, predicates, objects = self._decoder.word_logits(proposals, decoded.final)
+        mentions = tf.reshape(
+            tf.stack([subjects, objects], 2), [-1, 2 * subjects.shape[1], subjects.shape[2]]
+        )
+        logits = [take(mentions, graph.mentions), predicates]
+        logits = [
+            tf.where(of, each, _OTHER_TYPE) for of, each in zip(self._of_type, logits, strict=True)
+        ]
+        if names is not None:
+            logits[0] = tf.one_hot(
+                take(names, graph.proposals), logits[0].shape[2], 0.0, _OTHER_TYPE
+            )
+
+        words = []
+        real = graph.is_entity, graph.is_predicate
+        for kind, mask in enumerate([ENTITY_MASK, PREDICATE_MASK]):
+            ids = np.where(self.ids[kind] > 0, self.ids[kind], mask).astype(np.int32)
+            words.append(tf.where(real[kind], tf.gather(ids, tf.argmax(logits[kind], -1)), 0))
+        ends = (
+            tf.concat([tf.fill(tf.shape(words[0]), -1), tf.where(graph.is_predicate, end, -1)], 1)
+            for end in (graph.subjects, graph.objects)
+        )
+        log_probs = [tf.nn.log_softmax(each) for each in logits]
+        return Perceived(decoded, graph, log_probs, tf.concat(words, 1), *ends)
+
+
+class FusedDecoder(Decoder):
+    """Its final triples are the fused ones."""
+
+    def __init__(
+        self,
+        model: Cap2SG,
+        vocabulary: Vocabulary,
+        glat: Glat,
+        max_proposals: int,
+        graph_constraint: bool = False,
+    ) -> None:
+        super().__init__(model, vocabulary)
+        self._perception = Perception(self, glat.vocabulary, max_proposals)
+        self._glat, self._graph_constraint = glat, graph_constraint
+
+    @property
+    def variables(self) -> list[tf.Variable]:
+        return [*super().variables, *(weight.value for weight in self._glat.weights)]
+
+    def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Decoded:
+        seen = self._perception(proposals, names)
+        logits = self._glat.encode(seen.words, seen.subjects, seen.objects, Dropout()).logits
+        parts = tf.split(logits, [each.shape[1] for each in seen.log_probs], 1)
+        ids = self._perception.ids
+        commonsense = [tf.gather(part, own, axis=2) for part, own in zip(parts, ids, strict=True)]
+
+        def triples(combine: Callable[..., tf.Tensor]) -> Triples:
+            entities, predicates = map(combine, seen.log_probs, commonsense, ids > 0)
+            entities = entities if names is None else seen.log_probs[0]
+            return nodes.to_triples(seen.nodes, entities, predicates, self._graph_constraint)
+
+        stages = {
+            "perception": seen.decoded.final,
+            "perception_nodes": triples(lambda own, *_: own),
+            "glat": triples(fusion.replace),
+        }
+        return seen.decoded._replace(final=triples(fusion.fuse), stages=stages)

@@ -1,0 +1,38 @@
+"""Fills the names and predicates given as [MASK], and corrects scored ones, with GLAT.
+
+python -m wsgg.refine --model_dir=GLAT --graphs=in.jsonl --output=out.jsonl
+"""
+
+import json
+import pathlib
+
+from absl import flags
+
+from wsgg import cli, files, progress
+from wsgg.data import graph_lines
+from wsgg.storage import experiment
+
+cli.uses(__name__, cli.MODEL_DIR, cli.CHECKPOINT, cli.OUTPUT)
+_GRAPHS = flags.DEFINE_string("graphs", None, "Scene graph JSON Lines, with or without boxes.")
+
+
+def main() -> None:
+    path, output = (pathlib.Path(cli.required(flag)) for flag in (_GRAPHS, cli.OUTPUT))
+    files.check_output(output, [path])
+    run = experiment.load(None, cli.required(cli.MODEL_DIR), kind="GLAT")
+    from wsgg.models.loading import trained_model
+    from wsgg.serving.refinement import Refinement
+
+    refine, count = Refinement(trained_model(run, cli.CHECKPOINT.value)), 0
+    with files.writing(output) as file:
+        for fields in progress.counted(refine(graph_lines.read(path)), unit="graphs"):
+            file.write(json.dumps(fields, ensure_ascii=False) + "\n")
+            count += 1
+    print(
+        f"Wrote {count} graphs to {output}: filled {refine.filled} words, changed "
+        f"{refine.changed}, and left alone {refine.unknown} that GLAT doesn't know"
+    )
+
+
+if __name__ == "__main__":
+    cli.run(main)
