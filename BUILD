@@ -3,7 +3,7 @@
 py_library(
     name = "library",
     srcs = glob(["wsgg/**/*.py"]),
-    data = glob(["wsgg/**/*.pbtxt"]),
+    data = glob(["wsgg/**/*.pbtxt", "wsgg/**/*.html"]),
     imports = ["."],
     visibility = ["//visibility:public"],
 )
@@ -27,6 +27,13 @@ py_binary(
     name = "export",
     srcs = ["wsgg/export.py"],
     main = "wsgg/export.py",
+    deps = [":library"],
+)
+
+py_binary(
+    name = "extract",
+    srcs = ["wsgg/extract.py"],
+    main = "wsgg/extract.py",
     deps = [":library"],
 )
 
@@ -123,6 +130,15 @@ py_test(
 )
 
 py_test(
+    name = "test_from_photos",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_from_photos.py"],
+    args = ["tests/test_from_photos.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_glat",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_glat.py"],
@@ -181,6 +197,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_parsing.py"],
     args = ["tests/test_parsing.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_photos",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_photos.py"],
+    args = ["tests/test_photos.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint generate
+.PHONY: demo images test lint generate
 
 demo: .venv/.test
 	$(BIN)/python -m wsgg.demo
 
 test: .venv/.test
 	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+
+images: .venv/.images
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -19,7 +21,7 @@ generate: .venv/.dev
 	$(BIN)/python tools/generate.py
 
 # The tests compare with sgbench, which asks for NumPy 1 but works with 2.
-.venv/.test .venv/.dev: .venv/.%: setup.py
+.venv/.test .venv/.dev .venv/.images: .venv/.%: setup.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	$(BIN)/python -m pip install --quiet --no-deps sgbench==1.0.0

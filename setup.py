@@ -3,6 +3,7 @@ import pathlib
 import setuptools
 
 BEAM = ["apache-beam>=2.79"]
+IMAGES = ["scipy>=1.13", "timm>=1.0", "torch>=2.6", "transformers>=5"]
 TEST = ["pytest>=8", "pytest-xdist>=3.6", *BEAM]
 
 setuptools.setup(
@@ -13,7 +14,7 @@ setuptools.setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=setuptools.find_packages(include=["wsgg", "wsgg.*"]),
-    package_data={"wsgg.protos": ["*.pyi"], "wsgg": ["*/*.pbtxt"]},
+    package_data={"wsgg.protos": ["*.pyi"], "wsgg": ["*/*.pbtxt", "*/*.html"]},
     install_requires=[
         "absl-py>=2",
         "dm-sonnet>=2.0.2",
@@ -21,9 +22,11 @@ setuptools.setup(
         "graph-nets>=1.1",
         "h5py>=3.11",
         "ijson>=3.3",
+        "jinja2>=3.1",
         "keras>=3.16",
+        "networkx>=3",
         "numpy>=2",
-        "pillow>=10.1",
+        "pillow>=11.3",
         "protobuf>=6.31.1",
         "SceneGraphParser>=0.1",
         "spacy>=3.8",
@@ -33,6 +36,7 @@ setuptools.setup(
     ],
     extras_require={
         "beam": BEAM,
+        "images": IMAGES,
         "test": TEST,
         # The generators are pinned because their output is committed. This protoc's code loads
         # on every protobuf that TensorFlow allows; a newer one's doesn't.

@@ -17,7 +17,7 @@ from wsgg.errors import UserError
 from wsgg.evaluation.recall import Recall
 from wsgg.models import loading
 from wsgg.models.fused import Perception
-from wsgg.serving import prediction, saved_model
+from wsgg.serving import prediction, saved_model, writing
 from wsgg.serving.refinement import Refinement
 from wsgg.storage import experiment
 from wsgg.training import feeds, glat_data, jobs, perceived
@@ -221,7 +221,7 @@ def test_the_test_job_predict_and_an_export_give_the_same_fused_graphs(home, tmp
     shutil.rmtree(tmp_path / "glat")
     exported = saved_model.from_export(tmp_path / "export")
     reader = prediction.open_records(exported, patterns)
-    prediction.write_graphs(exported, reader, tmp_path / "b")
+    writing.write(prediction.of_records(exported, reader, {}, []), tmp_path / "b")
     assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
 
     recall = Recall()

@@ -8,7 +8,7 @@ import pytest
 
 from tests import support
 from wsgg.errors import UserError
-from wsgg.serving import prediction, saved_model
+from wsgg.serving import prediction, saved_model, writing
 from wsgg.storage import checkpoints, experiment
 from wsgg.training import jobs
 
@@ -28,7 +28,7 @@ def test_folders_and_exports_predict_what_they_did(stored, tmp_path):
     expected = [row | {"score": pytest.approx(row["score"], 1e-4)} for row in expected]
     for model in folder, saved_model.from_export(stored / "export"):
         reader = prediction.open_records(model, [str(CASE / "examples.tfrecord")])
-        prediction.write_graphs(model, reader, tmp_path / "graphs")
+        writing.write(prediction.of_records(model, reader, {}, []), tmp_path / "graphs")
         assert best_relations(tmp_path / "graphs") == expected
 
 

@@ -15,7 +15,7 @@ LIBRARY = """\
 py_library(
     name = "library",
     srcs = glob(["wsgg/**/*.py"]),
-    data = glob(["wsgg/**/*.pbtxt"]),
+    data = glob(["wsgg/**/*.pbtxt", "wsgg/**/*.html"]),
     imports = ["."],
     visibility = ["//visibility:public"],
 )

@@ -1,1 +1,14 @@
 """Scene graphs learnt from images and their captions, with no box labels."""
+
+from typing import Any
+
+__all__ = ["Entity", "Model", "SceneGraph", "UserError", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """Late, so that the commands don't wait for TensorFlow."""
+    if name not in __all__:
+        raise AttributeError(f"module 'wsgg' has no attribute {name!r}")
+    from wsgg import api
+
+    return getattr(api, name)

@@ -3,7 +3,7 @@
 import logging
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from absl import app, flags
@@ -47,6 +47,10 @@ ANNOTATIONS = flags.DEFINE_multi_string(
     "Scene graph JSON Lines. It can be repeated. For prepare also captions, VG-SGG.h5, "
     "relationships.json or VRD's annotations.",
 )
+IMAGES = flags.DEFINE_string("images", None, "A folder of photos, subfolders included.")
+DETECTOR = flags.DEFINE_string(
+    "detector", None, "'default', a folder with its two models, or Faster R-CNN's download."
+)
 CAPTIONS = flags.DEFINE_string(
     "captions", None, "Captions: CSV, TSV, COCO's or Visual Genome's JSON, or JSON Lines."
 )
@@ -78,6 +82,14 @@ def required(flag: flags.FlagHolder) -> str:
     if not flag.value:
         raise UserError(f"--{flag.name} is required")
     return flag.value
+
+
+def report_skipped(names: Sequence[str]) -> None:
+    """Ends a command that has done all but these photos, with a status of its own."""
+    if names:
+        listed = ", ".join([*names[:5], *["..."] * (len(names) > 5)])
+        print(f"Skipped {len(names)} photos that can't be read: {listed}")
+        sys.exit(3)
 
 
 def run(command: Callable[[], None]) -> NoReturn:

@@ -85,6 +85,16 @@ def serving_reader(pipeline: Pipeline) -> reader_pb2.CaptionGraphReader:
     return reader(pipeline, next(n for n in READERS[::-1] if getattr(pipeline, n).ListFields()))
 
 
+def extractor(pipeline: Pipeline) -> str:
+    return max(reader(pipeline, name).extractor for name in READERS)
+
+
+def set_extractor(pipeline: Pipeline, identity: str) -> None:
+    for name in READERS:
+        if identity and getattr(pipeline, name).HasField("caption_graph_reader"):
+            reader(pipeline, name).extractor = identity
+
+
 def set_test_input(pipeline: Pipeline, pattern: str) -> None:
     """With the kind and the settings of the last reader that the config has."""
     last = next(getattr(pipeline, n) for n in READERS[::-1] if getattr(pipeline, n).ListFields())

@@ -5,6 +5,7 @@ NODES = 4096  # per text graph
 EDGES = 16384  # per text graph
 GLAT_NODES = 2048  # entities and predicates, per graph
 CAPTION = 5000  # characters that are parsed
+PIXELS = 150_000_000  # per photo
 WORDS = 200_000  # per vocabulary
 DETECTIONS = 2000  # per image
 TRIPLES = 10_000  # per image, beams included

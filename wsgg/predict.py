@@ -1,5 +1,6 @@
-"""Writes the scene graphs of TFRecords' images as JSON Lines.
+"""Writes the scene graphs of photos or of records, as JSON Lines, as pictures or as a page.
 
+python -m wsgg.predict --model_dir=FOLDER --images=PHOTOS --output=graphs.jsonl --draw=PICTURES
 python -m wsgg.predict --model_dir=FOLDER --input_pattern='GLOB' --output=graphs.jsonl
 """
 
@@ -7,41 +8,72 @@ import pathlib
 
 from absl import flags
 
-from wsgg import cli
+from wsgg import cli, files
 from wsgg.errors import UserError
+from wsgg.photos import annotated, detector, reading
 from wsgg.storage import experiment
 
 _FOR_FOLDERS = (
-    cli.CHECKPOINT,
-    cli.CLOSED_VOCABULARY_FILE,
-    cli.OVERRIDE,
-    cli.GLAT_DIR,
-    cli.GRAPH_CONSTRAINT,
+    *(cli.CHECKPOINT, cli.CLOSED_VOCABULARY_FILE, cli.OVERRIDE),
+    *(cli.GLAT_DIR, cli.GRAPH_CONSTRAINT),
 )
 cli.uses(__name__, cli.MODEL_DIR, cli.EXPORT_DIR, cli.OUTPUT, cli.TASK, *_FOR_FOLDERS)
-_INPUT = flags.DEFINE_multi_string("input_pattern", [], "TFRecord files. It can be repeated.")
+cli.uses(__name__, cli.IMAGES, cli.DETECTOR, cli.ANNOTATIONS)
+_INPUT = flags.DEFINE_multi_string(
+    "input_pattern", [], "TFRecord files. It can be repeated. --images then only gives pictures."
+)
+_DRAW = flags.DEFINE_string("draw", None, "A folder for a picture of each graph.")
+_REPORT = flags.DEFINE_string("report", None, "An HTML page to browse the graphs in.")
+
+
+def check_flags() -> None:
+    if not (_INPUT.value or cli.IMAGES.value):
+        raise UserError("--images or --input_pattern is required")
+    if not (cli.OUTPUT.value or _DRAW.value or _REPORT.value):
+        raise UserError("--output is required, or --draw or --report")
+    if bool(cli.MODEL_DIR.value) == bool(cli.EXPORT_DIR.value):
+        raise UserError("give either --model_dir or --export_dir")
+    if cli.EXPORT_DIR.value and (given := [flag.name for flag in _FOR_FOLDERS if flag.value]):
+        raise UserError(f"--{given[0]} needs --model_dir: an export is fixed")
+    if _INPUT.value and (given := [f.name for f in (cli.DETECTOR, cli.ANNOTATIONS) if f.value]):
+        raise UserError(f"--{given[0]} is for photos: records have their own")
+    if not _INPUT.value and cli.TASK.value in ("sgcls", "predcls"):
+        raise UserError(f"--task={cli.TASK.value} needs records of annotated boxes: see extract")
+    if cli.OUTPUT.value and cli.OUTPUT.value == _REPORT.value:
+        raise UserError("--output and --report name the same file")
 
 
 def main() -> None:
-    cli.required(_INPUT)
-    output = pathlib.Path(cli.required(cli.OUTPUT))
-    if bool(cli.MODEL_DIR.value) == bool(cli.EXPORT_DIR.value):
-        raise UserError("give either --model_dir or --export_dir")
-    from wsgg.serving import prediction, saved_model
+    check_flags()
+    output, pictures, page = (
+        f.value and pathlib.Path(f.value) for f in (cli.OUTPUT, _DRAW, _REPORT)
+    )
+    photos = reading.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
+    truths = annotated.by_photo(cli.ANNOTATIONS.value, photos)
+    for path in filter(None, [output, page]):
+        files.check_output(
+            path, [*files.match(_INPUT.value), *cli.ANNOTATIONS.value, *photos.values()]
+        )
+    from wsgg.serving import prediction, saved_model, writing
 
     if cli.EXPORT_DIR.value:
-        if given := [flag.name for flag in _FOR_FOLDERS if flag.value]:
-            raise UserError(f"--{given[0]} needs --model_dir: an export is fixed")
         model = saved_model.from_export(pathlib.Path(cli.EXPORT_DIR.value))
     else:
-        run = experiment.load(
-            None, cli.MODEL_DIR.value, cli.OVERRIDE.value, cli.CLOSED_VOCABULARY_FILE.value, "WSSGG"
-        )
+        closed = cli.CLOSED_VOCABULARY_FILE.value
+        run = experiment.load(None, cli.MODEL_DIR.value, cli.OVERRIDE.value, closed, "WSSGG")
         fusion = experiment.load_fusion(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
         model = saved_model.from_folder(run, cli.CHECKPOINT.value, fusion)
-    reader = prediction.open_records(model, _INPUT.value, cli.TASK.value or "")
-    prediction.write_graphs(model, reader, output)
-    print(f"Wrote {len(reader)} scene graphs to {output}")
+    skipped: list[str] = []
+    if _INPUT.value:
+        reader = prediction.open_records(model, _INPUT.value, cli.TASK.value or "")
+        results = prediction.of_records(model, reader, photos, skipped, is_shown=bool(page))
+    else:
+        finder = detector.load_for(model.extractor, cli.DETECTOR.value)
+        results = prediction.of_photos(model, finder, photos, truths, skipped)
+    count = writing.write(results, output, pictures, page)
+    written = ", ".join(str(path) for path in (output, pictures, page) if path)
+    print(f"Wrote {count} scene graphs to {written}")
+    cli.report_skipped(skipped)
 
 
 if __name__ == "__main__":

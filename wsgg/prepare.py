@@ -1,5 +1,6 @@
 """Writes records, vocabularies, word vectors and a config that trains on them.
 
+python -m wsgg.prepare --images=PHOTOS --captions=FILE --output_dir=OUT
 python -m wsgg.prepare --annotations=FILE --features=FOLDER --word_vectors=FILE --output_dir=OUT
 python -m wsgg.prepare --dataset=vg_gt_graph_xu --output_dir=data/vg_gt_graph_xu
 """
@@ -11,6 +12,7 @@ from absl import flags
 
 from wsgg import cli, limits
 from wsgg.building import build
+from wsgg.building.from_photos import Photos
 from wsgg.data import vocabulary
 from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
@@ -19,17 +21,21 @@ from wsgg.sources import downloads, formats, paper
 cli.uses(
     __name__,
     *(cli.ANNOTATIONS, cli.CAPTIONS, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS),
-    *(cli.CLOSED_VOCABULARY_FILE, cli.OUTPUT_DIR),
+    *(cli.CLOSED_VOCABULARY_FILE, cli.OUTPUT_DIR, cli.IMAGES, cli.DETECTOR),
 )
+_VECTORS = "en_core_web_lg"
 _DATASET = flags.DEFINE_enum("dataset", None, paper.NAMES, "One of the paper's.")
 _MANUAL_DIR = flags.DEFINE_string(
     "manual_dir", "downloads", "Where --dataset's files are, or are downloaded to."
 )
-_FEATURES = flags.DEFINE_string("features", None, "A folder with an .npz file for each image.")
+_FEATURES = flags.DEFINE_string(
+    "features", None, "A folder with an .npz file for each image. For --images: OUT.features."
+)
 _WORD_VECTORS = flags.DEFINE_string(
     "word_vectors",
     None,
-    "GloVe or word2vec text (also .zip or .gz), or a spaCy model. For --dataset: GloVe.",
+    "GloVe or word2vec text (also .zip or .gz), or a spaCy model. "
+    f"Default: {_VECTORS}, or GloVe for --dataset.",
 )
 _MATCH_INFLECTIONS = flags.DEFINE_bool(
     "match_inflections", False, "Map nouns and predicates to the predicted words' inflections."
@@ -59,6 +65,16 @@ def main() -> None:
     paths = [pathlib.Path(path) for path in cli.ANNOTATIONS.value]
     if bool(_DATASET.value) == bool(paths or captions):
         raise UserError("give either --dataset, or --annotations or --captions")
+    photos = None
+    if cli.IMAGES.value:
+        kept = features or pathlib.Path(f"{output.resolve()}.features")
+        if _DATASET.value or kept.resolve().is_relative_to(output.resolve()):
+            raise UserError(
+                "--images can't be used with --dataset, or with --features in the output"
+            )
+        photos = Photos(pathlib.Path(cli.IMAGES.value), kept, cli.DETECTOR.value)
+    elif cli.DETECTOR.value:
+        raise UserError("--detector needs --images")
     closed = cli.CLOSED_VOCABULARY_FILE.value
     classes = [word for word, _ in vocabulary.entries(closed)] if closed else []
 
@@ -68,8 +84,9 @@ def main() -> None:
         sources, captions = [dataset.source(features)], dataset.captions()
         word_vectors = _WORD_VECTORS.value or str(public.get(downloads.GLOVE))
     else:
-        cli.required(_FEATURES)
-        word_vectors = cli.required(_WORD_VECTORS)
+        if not (features or cli.IMAGES.value):
+            raise UserError("--images or --features is required")
+        word_vectors = _WORD_VECTORS.value or _VECTORS
         if captions and not paths:
             paths, captions = [captions], None
         sources = [formats.source(path) for path in paths]
@@ -90,10 +107,12 @@ def main() -> None:
             validation_images=_VALIDATION_IMAGES.value,
             skip_missing_features=_SKIP_MISSING.value,
             beam_options=_BEAM_OPTIONS.value,
+            photos=photos,
         ).run(output)
     config, logs = output / "pipeline.pbtxt", pathlib.Path("logs", output.resolve().name)
     train = ["python", "-m", "wsgg.train", f"--pipeline_proto={config}", f"--model_dir={logs}"]
     print(f"Wrote {output}. To train:\n  {shlex.join(train)}")
+    cli.report_skipped(photos.skipped if photos else ())
 
 
 if __name__ == "__main__":

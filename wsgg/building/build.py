@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import importlib.util
 import logging
 import pathlib
@@ -10,12 +11,15 @@ import sqlite3
 from collections.abc import Sequence
 
 from wsgg import config, files
-from wsgg.building import features, report, sizing, vectors, vocabularies
+from wsgg.building import report, sizing, vectors, vocabularies
+from wsgg.building.feature_folder import FeatureFolder
+from wsgg.building.from_photos import Photos
 from wsgg.building.staging import Staging
+from wsgg.data import extractors, features
 from wsgg.data.graph_lines import SPLITS
 from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
-from wsgg.sources.image import Source
+from wsgg.sources.image import Dropped, Image, Source
 
 _log = logging.getLogger(__name__)
 
@@ -34,6 +38,7 @@ class Build:
     validation_images: int | None = None
     skip_missing_features: bool = False
     beam_options: str | None = None
+    photos: Photos | None = None  # in place of features
 
     def run(self, output: pathlib.Path) -> None:
         check_output(output)
@@ -66,23 +71,24 @@ class Build:
             with (folder / "dropped.txt").open("w", encoding="utf-8") as file:
                 file.writelines(f"{where}: {reason}\n" for where, reason in staging.dropped())
             paths = (path for _, _, path in staging.images("train", range(sizes["train"])))
-            loaded = (features.load(path, self.max_proposals).features for path in paths)
-            sample = next((each for each in loaded if len(each)), None)
+            loaded = (features.load(path, self.max_proposals) for path in paths)
+            sample = next((each for each in loaded if len(each.boxes)), None)
             if sample is None:
                 raise UserError("no training image has a proposal")
 
         from wsgg.building import shards  # Late, as it imports TensorFlow.
 
         _log.info("Writing %d images", sum(sizes.values()))
-        width = sample.shape[1]
-        plan = shards.plan(folder, sizes, sample.nbytes)
+        width, extractor = sample.features.shape[1], sample.extractor
+        plan = shards.plan(folder, sizes, sample.features.nbytes)
         targets = self.classes if self.match_inflections else ()
-        writer = shards.Writer(staged, self.parser, width, self.max_proposals, targets)
+        writer = shards.Writer(staged, self.parser, width, extractor, self.max_proposals, targets)
         tallies = shards.write(writer, plan, self.beam_options)
         shards.describe(folder, plan)
 
         _log.info("Reading the word vectors")
         pipeline = sizing.recipe(tallies, width)
+        config.set_extractor(pipeline, extractor or extractors.FASTER_RCNN * self.is_paper)
         if not self.is_paper:
             sizing.fit(pipeline, tallies)
         options = config.model_options(pipeline).preprocess_options
@@ -101,8 +107,26 @@ class Build:
             raise UserError("none of the captions has the id or the file name of an image")
         if staging.has_captions:
             self.parser.parse(["a test"])  # A missing model is refused before the work.
-        is_public = all(source.is_public for source in self.sources)
-        staging.settle(self.features, self.skip_missing_features or is_public)
+        may_skip = self.skip_missing_features or all(source.is_public for source in self.sources)
+        folders = functools.cache(FeatureFolder)
+
+        def find(image: Image) -> pathlib.Path | Dropped:
+            if self.photos:
+                return self.photos.features_of(image)
+            folder = image.features or self.features
+            assert folder
+            if path := folders(folder).find(image):
+                return path
+            if may_skip:
+                return Dropped(image.where, "no feature file")
+            raise UserError(
+                f"{image.where}: the image {image.id!r} has no feature file, such as "
+                f"{folder / f'{image.id}.npz'}; --skip_missing_features leaves such images out"
+            )
+
+        if self.photos:
+            self.photos.extract((image for _, image in staging.usable()), may_skip)
+        staging.settle(find)
         return 0 if self.is_paper else staging.set_validation_aside(self.validation_images)
 
 

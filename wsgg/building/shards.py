@@ -20,10 +20,9 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core.utils import shard_utils
 
 from wsgg import progress
-from wsgg.building import features
 from wsgg.building.staging import Staging
 from wsgg.building.tally import Tally
-from wsgg.data import records
+from wsgg.data import features, records
 from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.errors import UserError
 from wsgg.parsing.inflection import Inflections
@@ -45,6 +44,7 @@ class Writer:
     staging: pathlib.Path
     parser: Parser
     width: int
+    extractor: str
     max_proposals: int | None
     inflection_targets: Sequence[str]
 
@@ -63,6 +63,13 @@ class Writer:
                 graphs = parsed or image.graphs
                 graphs = [inflections.apply(graph) for graph in graphs] if inflections else graphs
                 found = features.load(path, self.max_proposals, self.width)
+                if found.extractor != self.extractor:
+                    names = (
+                        name or "an unknown detector" for name in (found.extractor, self.extractor)
+                    )
+                    raise UserError(
+                        "{}: is from {}, and other images' from {}".format(path, *names)
+                    )
                 is_number = isinstance(image.id, int) and abs(image.id) < 2**63
                 record = records.serialize(
                     int(image.id) if is_number else position,
@@ -75,6 +82,7 @@ class Writer:
                     scores=found.scores,
                     name="" if is_number else str(image.id),
                     file=image.file,
+                    extractor=found.extractor,
                 )
                 file.write(record)
                 tally.add(image, graphs, len(found.boxes))

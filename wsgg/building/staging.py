@@ -6,14 +6,12 @@ memory, and every fault of the annotations is found before the slow work starts.
 
 import collections
 import hashlib
-import os
 import pathlib
 import pickle
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from wsgg import progress
-from wsgg.building import features
 from wsgg.errors import UserError
 from wsgg.sources.image import Dropped, Image
 
@@ -27,7 +25,7 @@ CREATE INDEX files ON images (file);
 CREATE INDEX splits ON images (split, position);
 CREATE TABLE parts (position, data);
 CREATE INDEX owners ON parts (position);
-CREATE TABLE dropped (reason, place);
+CREATE TABLE dropped (reason, place, UNIQUE (reason, place));
 """
 _VALIDATION_SHARE, _VALIDATION_MOST = 0.1, 1000
 
@@ -75,25 +73,21 @@ class Staging:
                 self._drop(Dropped(image.where, "captions of an image that isn't used"))
         return any_found
 
-    def settle(self, folder: pathlib.Path | None, skip_missing: bool) -> None:
-        """Finds each image's features and its split, and drops those that can't be used."""
+    def usable(self) -> Iterator[tuple[int, Image]]:
+        """Before they are settled: those with something to train on, and those of other splits."""
         (count,) = self._db.execute("SELECT count(*) FROM images").fetchone()
         for position in progress.counted(range(1, count + 1), count, "images checked"):
             image = self._image(position)
             if image.split in ("", "train") and not (image.captions or image.graphs):
                 self._drop(Dropped(image.where, "no captions, objects or relations to train on"))
-                continue
-            if not (own := image.features or folder):
-                raise UserError("--features is required")
-            places = [features.root(own) / name for name in features.candidates(image)]
-            path = next((place for place in places if os.path.isfile(place)), None)
-            if not path:
-                if not skip_missing:
-                    raise UserError(
-                        f"{image.where}: the image {image.id!r} has no feature file, such as "
-                        f"{places[0]}; --skip_missing_features leaves such images out"
-                    )
-                self._drop(Dropped(image.where, "no feature file"))
+            else:
+                yield position, image
+
+    def settle(self, find: Callable[[Image], pathlib.Path | Dropped]) -> None:
+        """Gives each image its features and its split, and drops those that can't be used."""
+        for position, image in self.usable():
+            if isinstance(path := find(image), Dropped):
+                self._drop(path)
                 continue
             try:
                 self._set(
@@ -129,7 +123,9 @@ class Staging:
             yield position - 1, self._image(position), pathlib.Path(path)
 
     def dropped(self) -> Iterator[Dropped]:
-        return map(Dropped._make, self._db.execute("SELECT place, reason FROM dropped"))
+        return map(
+            Dropped._make, self._db.execute("SELECT place, reason FROM dropped ORDER BY rowid")
+        )
 
     def _add_part(self, position: int, image: Image) -> None:
         self.has_captions |= any(image.captions)
@@ -165,7 +161,7 @@ class Staging:
 
     def _drop(self, dropped: Dropped) -> None:
         self._db.execute(
-            "INSERT INTO dropped VALUES (?, ?)", [dropped.reason, _text(dropped.where)]
+            "INSERT OR IGNORE INTO dropped VALUES (?, ?)", [dropped.reason, _text(dropped.where)]
         )
 
 

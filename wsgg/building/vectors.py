@@ -56,7 +56,9 @@ def _rows(source: str) -> Iterator[Row]:
 
 
 def _spacy(model: str) -> Iterator[Row]:
-    vocab = language.load(model, ["tok2vec", "tagger", "parser", "senter", "ner"]).vocab
+    vocab = language.load(
+        model, ["tok2vec", "tagger", "parser", "senter", "ner"], "--word_vectors"
+    ).vocab
     if not vocab.vectors.key2row:
         raise UserError(f"spaCy's model {model!r} has no word vectors; en_core_web_lg has")
     for key, row in sorted(vocab.vectors.key2row.items(), key=lambda item: item[1]):

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from wsgg import limits
-from wsgg.data import batches, tasks
+from wsgg.data import batches, extractors, tasks
 from wsgg.data.batches import Batch, Capacity, Example
 from wsgg.data.prefetch import In, Out, map_ahead
-from wsgg.data.records import Record
+from wsgg.data.records import EXTRACTOR, Record
 from wsgg.data.scene_graphs import TextGraph
 from wsgg.data.tfrecord import RecordFiles
 from wsgg.data.vocabulary import Vocabulary
@@ -43,7 +43,12 @@ class Reader:
         return Record(*self.files.read(index))
 
     def proposals(self, record: Record) -> tuple[np.ndarray, np.ndarray]:
-        return record.proposals(self.options.feature_dimensions, self.options.max_n_proposal)
+        return self._proposals(record, self.options.max_n_proposal)
+
+    def _proposals(self, record: Record, most: int) -> tuple[np.ndarray, np.ndarray]:
+        if self.options.extractor:
+            extractors.check(record.text(EXTRACTOR), self.options.extractor, record.name)
+        return record.proposals(self.options.feature_dimensions, most)
 
     def decode(
         self, decode: Callable[..., Out], size: int, words: Vocabulary | None = None
@@ -73,7 +78,7 @@ class Reader:
     def _given(self, record: Record) -> tuple[np.ndarray, np.ndarray, list[str]]:
         if self.task not in ("sgcls", "predcls"):
             return *self.proposals(record), []
-        every = record.proposals(self.options.feature_dimensions, limits.PROPOSALS)
+        every = self._proposals(record, limits.PROPOSALS)
         boxes, features, names = tasks.annotated_proposals(record, *every)
         most = self.options.max_n_proposal
         return boxes[:most], features[:most], names[:most]

@@ -15,6 +15,7 @@ from wsgg.errors import UserError
 ID = "id"
 NAME = "image/name"
 FILE = "image/filename"
+EXTRACTOR = "image/extractor"
 N_PROPOSAL = "image/n_proposal"
 PROPOSAL = "image/proposal"
 FEATURE = "image/proposal/feature"
@@ -41,7 +42,7 @@ SCALARS = (ID, N_PROPOSAL, N_RELATION)
 TYPES = {
     **dict.fromkeys([*SCALARS, N_NODE, N_EDGE, SENDERS, RECEIVERS], np.int64),
     **dict.fromkeys(
-        [NAME, FILE, LABEL, CAPTION, NODES, EDGES, SUBJECT, PREDICATE, OBJECT], np.str_
+        [NAME, FILE, EXTRACTOR, LABEL, CAPTION, NODES, EDGES, SUBJECT, PREDICATE, OBJECT], np.str_
     ),
     **dict.fromkeys([FEATURE, SCORE], np.float32),
     **{key: np.float32 for prefix in (PROPOSAL, SUBJECT, OBJECT) for key in box_keys(prefix)},
@@ -63,6 +64,13 @@ class Record:
 
     def id(self) -> int | str | None:
         return next(iter(self._texts(NAME) or self._list(ID, "int64_list")), None)
+
+    def text(self, key: str) -> str:
+        """Of FILE or EXTRACTOR."""
+        return "".join(self._texts(key))
+
+    def captions(self) -> list[str]:
+        return list(filter(None, self._texts(CAPTION)))
 
     def proposals(self, width: int, most: int) -> tuple[np.ndarray, np.ndarray]:
         """The boxes [n, 4] and features [n, width] of the first `most` proposals."""
@@ -177,6 +185,7 @@ def serialize(
     scores: Sequence[float] = (),
     name: str = "",
     file: str = "",
+    extractor: str = "",
 ) -> bytes:
     """`name` is an id that isn't an integer. `labels` and `scores` are the detector's."""
     example = tf.train.Example()
@@ -201,7 +210,7 @@ def serialize(
     add_ints(N_PROPOSAL, [len(boxes)])
     add_boxes(PROPOSAL, boxes)
     add_floats(FEATURE, features)
-    for key, texts in (NAME, [name]), (FILE, [file]), (LABEL, labels):
+    for key, texts in (NAME, [name]), (FILE, [file]), (EXTRACTOR, [extractor]), (LABEL, labels):
         if any(texts):
             add_texts(key, texts)
     if len(scores):

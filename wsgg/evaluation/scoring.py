@@ -30,8 +30,13 @@ class Scores(NamedTuple):
 
 
 def score(predictions: Iterable[Graph], annotations: Iterable[Graph], in_pixels: bool) -> Scores:
-    """Relations are ranked as they are listed or, if all of an image's have a score, by that."""
-    truths = {key: _truth(graph, in_pixels) for key, graph in _by_id(annotations)}
+    """Relations are ranked as they are listed or, if all of an image's have a score, by that.
+
+    A prediction's id is its image's id or, as that of a photo is, its image's file.
+    """
+    truths, by_file = {}, {}
+    for key, graph in _by_id(annotations):
+        truths[key], by_file[str(graph.fields.get("file"))] = _truth(graph, in_pixels), key
     if not any(truth.triples.words for truth in truths.values()):
         raise UserError("no annotated relation has boxes, so there is nothing to recall")
     recall, grounding, extra, has_groundings = Recall(), GroundingAccuracy(), 0, False
@@ -45,7 +50,7 @@ def score(predictions: Iterable[Graph], annotations: Iterable[Graph], in_pixels:
         grounding.add(true, node_boxes or [None] * len(true))
 
     for key, graph in _by_id(predictions):
-        if not (truth := truths.pop(key, None)):
+        if not (truth := truths.pop(key if key in truths else by_file.get(key, key), None)):
             extra += 1
             continue
         if all(each.get("score") is not None for each in graph.relations):

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from wsgg.data import batches
 from wsgg.data.batches import Batch, Capacity
-from wsgg.data.scene_graphs import TextGraph
+from wsgg.data.scene_graphs import TextGraph, join_node, split_node
 from wsgg.layers.dropout import Dropout
 from wsgg.models.base import compiled
 from wsgg.models.cap2sg import Cap2SG
@@ -17,7 +17,9 @@ Query = tuple[np.ndarray, np.ndarray, TextGraph]  # an image's boxes and feature
 
 
 class Grounder:
-    def __init__(self, model: Cap2SG, max_proposals: int) -> None:
+    def __init__(self, model: Cap2SG, max_proposals: int, stage: str = "grounding_refined") -> None:
+        """The other stage is "grounding_initial": the attention, before the detection heads."""
+        self._stage = stage
         self._model, self._most = model, max_proposals
         self._capacity = Capacity(_IMAGES, 1, 32, 256, 256, 128)
         self._ground = compiled(self._proposals, input_signature=[model.batch_spec()])
@@ -37,5 +39,18 @@ class Grounder:
                 found.append(own if example.nodes else np.full(len(graph.nodes), -1))
         return found
 
+    def known(self, graph: TextGraph) -> TextGraph:
+        """With a name that the model lacks cut to its last words: "toy bear" to "bear"."""
+        nodes = []
+        for name, attributes in map(split_node, graph.nodes):
+            endings = (" ".join(name.split()[start:]) for start in range(len(name.split())))
+            name = next(filter(self._model.vocabulary.id, endings), name)
+            nodes.append(
+                join_node(
+                    name, attributes if self._model.options.parse_attribute_in_training else ()
+                )
+            )
+        return graph._replace(nodes=nodes)
+
     def _proposals(self, batch: Batch) -> tf.Tensor:
-        return self._model(batch, dropout=Dropout()).tensors["grounding_refined"]
+        return self._model(batch, dropout=Dropout()).tensors[self._stage]

@@ -14,7 +14,9 @@ def chosen(model: str | None) -> str:
     return model or os.environ.get("WSGG_SPACY_MODEL") or DEFAULT
 
 
-def load(model: str, exclude: Sequence[str] = ()) -> Any:
+def load(
+    model: str, exclude: Sequence[str] = (), flag: str = "--spacy_model or WSGG_SPACY_MODEL"
+) -> Any:
     import spacy
 
     folder = pathlib.Path(model).expanduser()
@@ -26,5 +28,5 @@ def load(model: str, exclude: Sequence[str] = ()) -> Any:
         name = model if model.isidentifier() else DEFAULT
         raise UserError(
             f"spaCy's model {model!r} can't be loaded. Get it with `python -m spacy download "
-            f"{name}`, or name a model's folder in --spacy_model or WSGG_SPACY_MODEL"
+            f"{name}`, or name a model's folder in {flag}"
         ) from error

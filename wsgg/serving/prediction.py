@@ -1,24 +1,33 @@
-"""From records to scene graph JSON Lines."""
+"""The scene graphs of records and of photos."""
 
-import json
+import functools
+import logging
 import pathlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import tensorflow as tf
 
-from wsgg import files
+from wsgg.data import batches
 from wsgg.data.batches import Proposals
+from wsgg.data.features import Features
 from wsgg.data.reader import Reader
-from wsgg.data.records import Record
-from wsgg.data.scene_graphs import BoxedTriples, to_json
+from wsgg.data.records import FILE, Record
+from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.errors import UserError
 from wsgg.models.base import compiled
 from wsgg.models.decoder import Decoder
+from wsgg.names import Names
+from wsgg.photos import extraction, reading
+from wsgg.photos.detector import Detector
 from wsgg.progress import counted
 from wsgg.protos.reader_pb2 import CaptionGraphReader
-from wsgg.serving import outputs
+from wsgg.serving import drawing, outputs
+from wsgg.serving.results import Result
 from wsgg.serving.saved_model import Served
 from wsgg.serving.signatures import Outputs
+from wsgg.sources.image import Image
+
+_log = logging.getLogger(__name__)
 
 
 def open_records(model: Served, patterns: Sequence[str], task: str = "") -> Reader:
@@ -28,21 +37,18 @@ def open_records(model: Served, patterns: Sequence[str], task: str = "") -> Read
         input_pattern=patterns,
         feature_dimensions=model.feature_dimensions,
         max_n_proposal=model.max_n_proposal,
+        extractor=model.extractor,
     )
     return Reader(options, "--input_pattern", task=task)
 
 
 def predict(model: Served, reader: Reader) -> Iterator[tuple[Record, BoxedTriples]]:
-    def serve(proposals: Proposals) -> Outputs:
-        boxes, features, counts = map(tf.constant, proposals)
-        return model.serve(proposal_boxes=boxes, proposal_features=features, num_proposals=counts)
-
     size = 32 if len(reader) >= 8 else 1
     if model.decoder and reader.task == "predcls":
-        batches = reader.decode(_with_names(model.decoder), size, model.decoder.vocabulary)
+        decoded = reader.decode(_with_names(model.decoder), size, model.decoder.vocabulary)
     else:
-        batches = reader.decode(serve, size)
-    for records, result in batches:
+        decoded = reader.decode(functools.partial(_serve, model), size)
+    for records, result in decoded:
         yield from zip(records, outputs.by_image(result), strict=False)
 
 
@@ -57,11 +63,57 @@ def _with_names(decoder: Decoder) -> Callable[..., Outputs]:
     return lambda *given: outputs.with_words(decode(*given), words)
 
 
-def write_graphs(model: Served, reader: Reader, path: pathlib.Path) -> None:
-    """One line per record, in their order. A record with no id gets its position, from 0."""
-    files.check_output(path, reader.files.paths)
-    with files.writing(path) as file:
-        for position, (record, triples) in enumerate(counted(predict(model, reader), len(reader))):
-            image_id = record.id()
-            graph = {"id": position if image_id is None else image_id, **to_json(triples)}
-            file.write(json.dumps(graph, ensure_ascii=False) + "\n")
+def predict_one(model: Served, found: Features) -> BoxedTriples:
+    if (width := found.features.shape[1]) != model.feature_dimensions:
+        raise UserError(
+            f"the features are {width} wide, and the model's {model.feature_dimensions}"
+        )
+    proposals = batches.pad_proposals([found[:2]], (1, len(found.boxes), width))
+    return next(outputs.by_image(_serve(model, proposals)))
+
+
+def of_records(
+    model: Served,
+    reader: Reader,
+    photos: Mapping[str, pathlib.Path],
+    skipped: list[str],
+    is_shown: bool = False,
+) -> Iterator[Result]:
+    """A record with no id gets its position, from 0. `photos` give the pictures."""
+    names = Names(photos)
+    for position, (record, triples) in enumerate(counted(predict(model, reader), len(reader))):
+        image_id, file = record.id(), record.text(FILE)
+        fields = {"id": position if image_id is None else image_id} | (
+            {"file": file} if file else {}
+        )
+        result = Result(fields, triples)
+        if is_shown:
+            result = result._replace(annotations=record.annotations(), captions=record.captions())
+        if photos and (name := names.find(result.name, record.name)):
+            try:
+                result = result._replace(picture=reading.read(photos[name], drawing.SIDE).picture)
+            except reading.UnreadableError as error:
+                _log.warning("Skipped %s", error)
+                skipped.append(name)
+        yield result
+
+
+def of_photos(
+    model: Served,
+    detector: Detector,
+    photos: Mapping[str, pathlib.Path],
+    truths: Mapping[str, Image],
+    skipped: list[str],
+) -> Iterator[Result]:
+    """A photo's id is its path in the folder, unless its annotations have another."""
+    for name, photo, found in extraction.detect(detector, photos, skipped):
+        truth = truths.get(name, Image(name, ""))
+        fields = {"id": truth.id, "file": name, "width": photo.width, "height": photo.height}
+        yield Result(
+            fields, predict_one(model, found), photo.picture, truth.annotations, truth.captions
+        )
+
+
+def _serve(model: Served, proposals: Proposals) -> Outputs:
+    boxes, features, counts = map(tf.constant, proposals)
+    return model.serve(proposal_boxes=boxes, proposal_features=features, num_proposals=counts)

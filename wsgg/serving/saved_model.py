@@ -25,6 +25,7 @@ class Served(NamedTuple):
     serve: Callable[..., Outputs]
     feature_dimensions: int
     max_n_proposal: int
+    extractor: str
     decoder: Decoder | None = None  # of a model folder
 
 
@@ -34,7 +35,9 @@ def from_folder(
     reader = config.serving_reader(experiment.pipeline)
     decoder = trained_decoder(experiment, checkpoint, fusion)
     serve = Signatures(decoder, reader.max_n_proposal).serve.get_concrete_function()
-    return Served(serve, reader.feature_dimensions, reader.max_n_proposal, decoder)
+    return Served(
+        serve, reader.feature_dimensions, reader.max_n_proposal, reader.extractor, decoder
+    )
 
 
 def from_export(path: pathlib.Path) -> Served:
@@ -46,7 +49,8 @@ def from_export(path: pathlib.Path) -> Served:
         if description["format"] > FORMAT:
             raise UserError(f"{path}: is from a later wsgg; upgrade to read it")
         serve = tf.saved_model.load(str(path)).signatures["serving_default"]
-        return Served(serve, description["feature_dimensions"], description["max_n_proposal"])
+        sizes = description["feature_dimensions"], description["max_n_proposal"]
+        return Served(serve, *sizes, description.get("extractor", ""))
     except (tf.errors.OpError, OSError, ValueError, KeyError, IndexError) as error:
         raise UserError(f"{path}: the export is damaged: {error}") from error
 
@@ -68,6 +72,7 @@ def export(
         "feature_dimensions": reader.feature_dimensions,
         "max_n_proposal": reader.max_n_proposal,
         "vocabulary": decoder.vocabulary.words[1:],
+        "extractor": reader.extractor,
         "fused": bool(fusion),
     }
     signatures = {"serving_default": module.serve, "serving_examples": module.serve_examples}

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from wsgg import files
 from wsgg.data import graph_lines
 from wsgg.errors import UserError
+from wsgg.names import PHOTO_SUFFIX
 from wsgg.sources import coco, json_files, own, tables, visual_genome, vrd
-from wsgg.sources.image import PHOTO_SUFFIX, Image, Source
+from wsgg.sources.image import Image, Source
 
 _NO_HEADER = "has no header that names a caption column, such as image_id,caption"
 

@@ -1,7 +1,6 @@
 """The record that every source yields."""
 
 import pathlib
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,8 +8,6 @@ import numpy as np
 
 from wsgg.boxes import pairwise_iou
 from wsgg.data.scene_graphs import BoxedTriples, TextGraph, plain
-
-PHOTO_SUFFIX = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?)$")
 
 
 class Image(NamedTuple):
@@ -23,6 +20,7 @@ class Image(NamedTuple):
     captions: Sequence[str] = ()
     graphs: Sequence[TextGraph] = ()
     annotations: BoxedTriples | None = None  # for recall
+    boxes: Sequence[np.ndarray] = ()  # each [N, 4]: annotated ones, related or not
     is_part: bool = False  # one of several with this id, as a table's row is
     features: pathlib.Path | None = None  # its folder of features, if it has one of its own
 

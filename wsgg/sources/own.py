@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from wsgg.data import graph_lines
 from wsgg.data.graph_lines import Graph
 from wsgg.errors import UserError
@@ -26,5 +28,6 @@ def images(graphs: Iterable[Graph], reparse: bool = False) -> Iterator[Image]:
             [] if is_parsed and not reparse else captions,
             [graph.text_graph()] if graph.objects else [],
             triples if triples.words else None,
+            [np.reshape([each["box"] for each in graph.objects if each.get("box")], (-1, 4))],
             is_part=is_parsed,
         )

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from wsgg import files
 from wsgg.data.graph_lines import split_name
 from wsgg.errors import UserError
-from wsgg.sources.image import PHOTO_SUFFIX, Image
+from wsgg.names import PHOTO_SUFFIX
+from wsgg.sources.image import Image
 
 # Headings, in lower case without spaces or punctuation. Of each list, the first found is used.
 _CAPTION = ["captions?(text)?", "phrases?", "sentences?", "descriptions?", "comment", "text", "raw"]

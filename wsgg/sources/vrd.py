@@ -9,8 +9,9 @@ import PIL.Image
 
 from wsgg import files
 from wsgg.errors import UserError
+from wsgg.names import PHOTO_SUFFIX
 from wsgg.sources import json_files
-from wsgg.sources.image import PHOTO_SUFFIX, Dropped, Image, Source, annotated
+from wsgg.sources.image import Dropped, Image, Source, annotated
 
 
 def source(path: pathlib.Path) -> Source:

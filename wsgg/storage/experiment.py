@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wsgg import config, config_checks
-from wsgg.data import graph_reader, vocabulary
+from wsgg.data import extractors, graph_reader, vocabulary
 from wsgg.data.node_graphs import NodeWords
 from wsgg.data.vocabulary import Vocabularies
 from wsgg.errors import UserError
@@ -104,6 +104,8 @@ def _changes(folder: ModelFolder, pipeline: Pipeline, is_named: bool) -> dict[st
     stored = config.load(folder.config_path)
     if _kind(stored) != _kind(pipeline):
         raise UserError(f"{folder}: holds a {_kind(stored)} model; give a new --model_dir")
+    extractors.check(config.extractor(pipeline), config.extractor(stored), "the config")
+    config.set_extractor(pipeline, config.extractor(stored))
     changes = config.differences(stored, pipeline)
     # Configs in different folders can share a name, and so a default model folder.
     telling = [name for name in changes if name.startswith(("model.", "train_reader.", "seed"))]

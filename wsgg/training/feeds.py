@@ -13,6 +13,7 @@ from wsgg.data.batches import Batch
 from wsgg.data.node_graphs import NodeBatch, NodeGraphs
 from wsgg.data.prefetch import map_ahead
 from wsgg.data.reader import Reader, TextBatches
+from wsgg.data.records import EXTRACTOR
 from wsgg.errors import UserError
 from wsgg.storage.experiment import Experiment
 from wsgg.training import glat_data
@@ -26,6 +27,9 @@ class RecordFeed:
     def __init__(self, experiment: Experiment, replicas: int) -> None:
         pipeline, words = experiment.pipeline, experiment.vocabularies.training
         self._reader = Reader(config.reader(pipeline, "train_reader"), "train_reader")
+        config.set_extractor(
+            pipeline, config.extractor(pipeline) or self._reader.record(0).text(EXTRACTOR)
+        )
         self.batch_size, self._words = self._reader.options.batch_size, len(words)
         self.summary = f"{len(self._reader)} images and {len(words) - 1} words"
         self._share = math.ceil(self.batch_size / replicas)

@@ -1,55 +1,57 @@
-"""Folders of .npz files, one per image, with its proposals and their features."""
+"""An image's proposals and their features, and the .npz file that holds them."""
 
-import functools
 import pathlib
 import zipfile
 import zlib
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wsgg import boxes, files, limits
 from wsgg.errors import UserError
-from wsgg.sources.image import PHOTO_SUFFIX, Image
 
 
 class Features(NamedTuple):
     boxes: np.ndarray  # [N, 4]
     features: np.ndarray  # [N, D]
-    labels: list[str]  # the detector's: N, or none
-    scores: list[float]
+    labels: Sequence[str] = ()  # the detector's: N, or none
+    scores: Sequence[float] = ()
+    extractor: str = ""  # see extractors.py
 
 
-@functools.cache
-def root(folder: pathlib.Path) -> pathlib.Path:
-    """The folder itself, or the one in it that an archive has wrapped its files in."""
-    if not folder.is_dir():
-        raise UserError(f"{folder}: isn't a folder of features")
-    entries = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
-    first, second = next(entries, None), next(entries, None)
-    wraps = first and not second and first.is_dir() and (first / "0").is_dir()
-    return first if first and wraps else folder
+def save(path: pathlib.Path, found: Features, source: str) -> None:
+    """`source` tells whether it is up to date."""
+    arrays: dict[str, Any] = {
+        "proposal_labels": found.labels,
+        "proposal_scores": np.array(found.scores, np.float32),
+    }
+    with files.atomic(path) as partial, partial.open("wb") as file:
+        np.savez(
+            file,
+            num_proposals=len(found.boxes),
+            proposals=found.boxes.astype(np.float32),
+            proposal_features=found.features.astype(np.float32),
+            extractor=found.extractor,
+            source=source,
+            **(arrays if len(found.labels) else {}),
+        )
 
 
-def candidates(image: Image) -> list[str]:
-    """Where an image's file can be: flat, or in the original's ten folders. Its id goes first."""
-    names = []
-    for name in filter(None, [str(image.id), image.file]):
-        stem = PHOTO_SUFFIX.sub("", name)
-        names += [stem, name]
-        if stem.isascii() and stem.isdecimal():
-            number = int(stem)
-            names += [f"{number % 10}/{number}", f"{number % 10}/{number:012d}", f"{number:012d}"]
-    return [f"{name}.npz" for name in dict.fromkeys(names)]
+def read_arrays(path: pathlib.Path, *keys: str) -> dict[str, np.ndarray]:
+    """Those of the `keys` that it has, or else all."""
+    with files.reading(path, "feature file"), path.open("rb") as file:
+        try:
+            arrays = np.lib.npyio.NpzFile(file)
+            return {key: arrays[key] for key in arrays if key in keys or not keys}
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+            raise UserError(f"{path}: isn't a whole .npz file of plain arrays ({error})") from error
 
 
 def load(path: pathlib.Path, most: int | None = None, width: int | None = None) -> Features:
     """The first `most` proposals."""
-    with files.reading(path, "feature file"), path.open("rb") as file:
-        try:
-            arrays = dict(np.lib.npyio.NpzFile(file))
-        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-            raise UserError(f"{path}: isn't a whole .npz file of plain arrays ({error})") from error
+    arrays = read_arrays(path)
+    extractor = str(arrays.get("extractor", ""))
 
     def need(holds: object, problem: str) -> None:
         if not holds:
@@ -60,7 +62,7 @@ def load(path: pathlib.Path, most: int | None = None, width: int | None = None) 
         need(arrays[key].dtype.kind in "fiu", f"{key} must be numbers")
     corners, features = arrays["proposals"], arrays["proposal_features"]
     if not corners.size:
-        return Features(np.zeros((0, 4)), np.zeros((0, width or 0)), [], [])
+        return Features(np.zeros((0, 4)), np.zeros((0, width or 0)), extractor=extractor)
     rows = len(corners)
     need(corners.shape[1:] == (4,), f"proposals is {corners.shape}; it must be N x 4")
     need(
@@ -89,4 +91,4 @@ def load(path: pathlib.Path, most: int | None = None, width: int | None = None) 
         fits = values is None or (values.shape == (rows,) and values.dtype.kind in kinds)
         need(fits, f"{key} must hold one {kind.__name__} for each of {rows} proposals")
         detections.append([] if values is None else values[:count].astype(kind).tolist())
-    return Features(corners[:count], features, *detections)
+    return Features(corners[:count], features, detections[0], detections[1], extractor)

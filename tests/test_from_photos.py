@@ -1,0 +1,210 @@
+"""From photos and captions to drawn graphs, with the small stand-in for Faster R-CNN."""
+
+import html.parser
+import itertools
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import wsgg
+from tests import frozen_graph, layouts, support
+from tests.test_photos import halves
+from wsgg.data import records
+from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.errors import UserError
+from wsgg.photos import detector
+from wsgg.serving import drawing, layout, prediction, saved_model, writing
+from wsgg.serving.results import Result
+from wsgg.storage import experiment
+from wsgg.training import jobs
+
+pytestmark = support.needs_spacy
+COLOURS = {"man": "red", "horse": "blue", "dog": "lime"}
+LEFT, RIGHT = frozen_graph.HALVES
+MARKUP = '<script>alert("x")</script>'
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """A trained model and its export. A photo shows two colours, and its caption names them."""
+    home = tmp_path_factory.mktemp("photos")
+    (home / "photos/deep").mkdir(parents=True)
+    rows = ["file,caption", "broken.jpg,a dog"]
+    for n, (left, right) in enumerate(list(itertools.permutations(COLOURS, 2)) * 3):
+        halves(COLOURS[left], COLOURS[right]).save(home / f"photos/deep/{left} {right} {n}.png")
+        first, second = sorted([left, right], reverse=True)
+        rows.append(f"{left} {right} {n}.png,a {first} near a {second}")
+    (home / "photos/broken.jpg").touch()
+    (home / "captions.csv").write_text("\n".join(rows))
+    layouts.write_vectors(home / "glove.txt", 16)
+    frozen_graph.write(home / "graph", 8)
+    flags = "--images=photos --captions=captions.csv --word_vectors=glove.txt --detector=graph"
+    process = support.start("prepare", *flags.split(), "--output_dir=data", "--workers=1", cwd=home)
+    assert "Dropped 1: its photo can't be read" in support.finish(process, status=3)[0]
+
+    # Without the config's record of the extractor: training takes it from the records.
+    config = (home / "data/pipeline.pbtxt").read_text().splitlines()
+    (home / "data/pipeline.pbtxt").write_text("\n".join(r for r in config if "extractor" not in r))
+    rate = "learning_rate_schedule { exponential_decay { initial_learning_rate: 0.01 } }"
+    overrides = (
+        'include: "basic"',
+        f"train_config {{ {rate} }}",
+        support.model("dropout_keep_prob: 1"),
+    )
+    jobs.train(
+        experiment.load(f"{home}/data/pipeline.pbtxt", f"{home}/model", overrides), False, False
+    )
+    saved_model.export(experiment.load(None, f"{home}/model"), home / "export", None)
+    return home
+
+
+def best(graph):
+    relation = graph["relations"][0]
+    subject, target = (graph["objects"][relation[end]] for end in ("subject", "object"))
+    return subject["name"], subject["box"], relation["predicate"], target["name"], target["box"]
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.text, self.tags, self.links = "", [], []
+        self.feed(path.read_text())
+        self.text = " ".join(self.text.split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for key, value in attributes if key in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_predict_writes_graphs_pictures_and_a_report(home, tmp_path):
+    (tmp_path / "photos/b").mkdir(parents=True)
+    halves("red", "blue").save(tmp_path / "photos/<i>.png")
+    halves("blue", "red").save(tmp_path / "photos/b/<i>.png")
+    (tmp_path / "photos/text.jpg").write_text("no photo")
+    objects = [{"name": "man", "box": LEFT}, {"name": "horse", "box": RIGHT}]
+    relations = [{"subject": 0, "predicate": word, "object": 1} for word in ("near", MARKUP)]
+    truth = {
+        "id": 5,
+        "file": "<i>.png",
+        "captions": [MARKUP],
+        "objects": objects,
+        "relations": relations,
+    }
+    layouts.write_lines(tmp_path / "truth.jsonl", [truth])
+    flags = "--images=photos --annotations=truth.jsonl --output=g --draw=photos --report=index.html"
+    model = f"--export_dir={home}/export", f"--detector={home}/graph"
+    text, _ = support.finish(
+        support.start("predict", *model, *flags.split(), cwd=tmp_path), status=3
+    )
+    assert "text.jpg: can't be read" in text
+
+    first, second = map(json.loads, (tmp_path / "g").read_text().splitlines())
+    assert [first[key] for key in ("id", "file", "width", "height")] == [5, "<i>.png", 60, 40]
+    assert best(first) == ("man", LEFT, "near", "horse", RIGHT)
+    assert (second["id"], *best(second)) == ("b/<i>.png", "man", RIGHT, "near", "horse", LEFT)
+    assert len(list(tmp_path.glob("photos/**/<i>.png.graph.png"))) == 2
+    page = Page(tmp_path / "index.html")
+    assert page.tags.count("script") == 1 and page.text.count(MARKUP) == 2
+    assert "hit at 1" in page.text and "missed" in page.text and "recall@50 50.0%" in page.text
+    assert len(page.links) == 3 and all(link.startswith("data:image/") for link in page.links)
+
+
+def test_another_extractors_features_are_refused(home, tmp_path):
+    other = frozen_graph.write(tmp_path / "other", 2)
+    folder = saved_model.from_folder(experiment.load(None, f"{home}/model"), None)
+    for model in folder, saved_model.from_export(home / "export"):
+        with pytest.raises(UserError, match="has features of faster-rcnn"):
+            detector.load_for(model.extractor, other)
+        with pytest.raises(UserError, match="name its download with --detector"):
+            detector.load_for(model.extractor, None)
+        record = records.serialize(
+            1, np.array([LEFT]), np.ones((1, 3)), extractor="detr-dinov2/1/a"
+        )
+        reader = prediction.open_records(model, [support.write_records(tmp_path / "r", [record])])
+        with pytest.raises(UserError, match="record 1: has features of detr-dinov2"):
+            next(prediction.predict(model, reader))
+    with pytest.raises(UserError, match="don't say which detector"):
+        detector.load_for("", None)
+
+    shutil.copytree(home / "data.features", tmp_path / "features")
+    layouts.write_features(tmp_path / "features/deep/dog man 4.png.npz", width=3)
+    flags = (
+        f"--features={tmp_path}/features",
+        f"--output_dir={tmp_path}/out",
+        "--skip_missing_features",
+    )
+    line = support.refused(
+        "prepare", "--captions=captions.csv", "--word_vectors=glove.txt", *flags, cwd=home
+    )
+    assert "dog man 4.png.npz: is from an unknown detector" in line
+
+
+def test_the_python_api(home):
+    model, photo = wsgg.load(home / "model", detector=home / "graph"), halves("lime", "red")
+    graph = model.predict(photo)
+    assert best(graph.to_json()) == ("man", RIGHT, "near", "dog", LEFT)
+    assert graph.triples[0] == ("man", "near", "dog")
+    network = graph.to_networkx(top=1)
+    assert [(network.nodes[s]["name"], p) for s, _, p in network.edges(data="predicate")] == [
+        ("man", "near")
+    ]
+    assert graph._repr_png_().startswith(b"\x89PNG")
+    paths = model.predict([np.asarray(photo), home / "photos/deep/dog man 4.png"])
+    assert [each.relations for each in paths] == [graph.relations] * 2
+
+    found = model.ground(photo, "A toy dog looks at an old man and a unicorn")
+    assert found == [("toy dog", [], LEFT), ("man", ["old"], RIGHT), ("unicorn", [], None)]
+
+    exported = wsgg.load(home / "export")
+    assert (
+        exported.predict_features([LEFT, RIGHT], [[0, 8, 0], [8, 0, 0]]).triples[0]
+        == graph.triples[0]
+    )
+    with pytest.raises(wsgg.UserError, match=r"\(1, 4\) and \(1, 3\)"):
+        exported.predict_features([LEFT], [[1, 2]])
+    with pytest.raises(wsgg.UserError, match="needs a model folder"):
+        exported.ground(photo, "a dog")
+
+
+def test_an_id_cannot_lead_a_picture_out_of_its_folder(tmp_path):
+    nothing = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
+    writing.write(
+        [Result({"id": name}, nothing) for name in ("../a", "/a", "..")], None, tmp_path / "out"
+    )
+    assert sorted(p.name for p in tmp_path.rglob("*.png") if p.parent.name == "out") == [
+        *("_.graph.png", "a-2.graph.png", "a.graph.png")
+    ]
+
+
+def test_ten_relations_have_labels_that_touch_nothing():
+    rng = np.random.default_rng(0)
+    for count in 6, 8, 11, 14:
+        pairs = list(itertools.permutations(range(count), 2))
+        edges = [pairs[n] for n in rng.choice(len(pairs), 10, replace=False)]
+        sizes, label_sizes = np.tile([60, 20], (count, 1)), np.tile([70, 20], (10, 1))
+        placed = layout.arrange(sizes, edges, label_sizes, np.array([560, 480]))
+        tags = zip([*placed.nodes, *placed.labels], [*sizes, *label_sizes], strict=True)
+        for (a, a_size), (b, b_size) in itertools.combinations(tags, 2):
+            assert (abs(a - b) >= (a_size + b_size) / 2).any()
+
+
+def test_a_picture_shows_each_thing_once():
+    near, other = [0, 0, 0.9, 0.5], [0, 0.4, 0.3, 0.7]
+    rows = [
+        (("man", "on", "horse"), LEFT, RIGHT),
+        (("boy", "on", "hat"), LEFT, other),
+        (("man", "near", "horse"), near, RIGHT),
+        (("man", "has", "hat"), near, other),
+    ]
+    words, subjects, objects = zip(*rows, strict=True)
+    triples = BoxedTriples(words, np.array(subjects), np.array(objects), np.zeros(4))
+    shown = drawing.select(triples)
+    assert [name for name, _ in shown.things] == ["man", "horse", "hat"]
+    assert shown.relations == [(0, "on", 1), (0, "has", 2)]
+    assert drawing.draw(triples, "", Image.new("RGB", (1, 5000))).height > drawing.SIDE

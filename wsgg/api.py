@@ -1,0 +1,159 @@
+"""The Python API: `wsgg.load(folder)`, and what that returns."""
+
+import functools
+import io
+import os
+import pathlib
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+from PIL import Image
+
+from wsgg import boxes as box_checks
+from wsgg.data.features import Features
+from wsgg.data.scene_graphs import split_node
+from wsgg.errors import UserError
+from wsgg.models.grounder import Grounder
+from wsgg.parsing.parser import Parser
+from wsgg.photos import detector as detectors
+from wsgg.photos import reading
+from wsgg.serving import drawing, prediction, saved_model
+from wsgg.serving.results import Result
+from wsgg.storage import experiment
+
+Path = str | os.PathLike
+PhotoLike = Path | Image.Image | np.ndarray
+
+
+class SceneGraph:
+    """An image's predicted objects and relations, the best first. A notebook shows its picture."""
+
+    def __init__(self, result: Result) -> None:
+        self._result = result
+        fields = result.to_json()
+        self.objects: list[dict[str, Any]] = fields["objects"]
+        self.relations: list[dict[str, Any]] = fields["relations"]
+
+    @property
+    def triples(self) -> list[tuple[str, str, str]]:
+        return list(self._result.triples.words)
+
+    def to_json(self) -> dict[str, Any]:
+        """A line of scene graph JSON Lines, as a dict."""
+        return self._result.to_json()
+
+    def to_networkx(self, top: int | None = None) -> nx.MultiDiGraph:
+        """Of the `top` relations. Nodes are positions in `objects`."""
+        graph = nx.MultiDiGraph()
+        for relation in self.relations[:top]:
+            ends = relation["subject"], relation["object"]
+            graph.add_nodes_from((end, self.objects[end]) for end in ends)
+            graph.add_edge(*ends, predicate=relation["predicate"], score=relation["score"])
+        return graph
+
+    def to_picture(self) -> Image.Image:
+        result = self._result
+        return drawing.draw(result.triples, result.fields.get("file", ""), result.picture)
+
+    def _repr_png_(self) -> bytes:
+        data = io.BytesIO()
+        self.to_picture().save(data, "PNG")
+        return data.getvalue()
+
+    def __repr__(self) -> str:
+        first = "; ".join(" ".join(words) for words in self.triples[:3])
+        return f"<SceneGraph of {len(self.relations)} relations: {first}>"
+
+
+class Entity(NamedTuple):
+    name: str
+    attributes: list[str]
+    box: list[float] | None  # None if the model knows no word of its name
+
+
+class Model:
+    def __init__(self, served: saved_model.Served, detector: str | None, spacy_model: str | None):
+        self._served, self._source, self._spacy_model = served, detector, spacy_model
+
+    def predict(self, photos: PhotoLike | Iterable[PhotoLike]) -> Any:
+        """A `SceneGraph` for a path, a Pillow image or an array of pixels; a list for a list."""
+        if isinstance(photos, str | os.PathLike | Image.Image | np.ndarray):
+            return self.predict([photos])[0]
+        graphs = []
+        for number, source in enumerate(photos):
+            photo, found = self._detect(source)
+            file = {"file": os.fspath(source)} if isinstance(source, str | os.PathLike) else {}
+            fields = {
+                "id": file.get("file", number),
+                **file,
+                "width": photo.width,
+                "height": photo.height,
+            }
+            triples = prediction.predict_one(self._served, found)
+            graphs.append(SceneGraph(Result(fields, triples, photo.picture)))
+        return graphs
+
+    def predict_features(self, boxes: Any, features: Any) -> SceneGraph:
+        """For one image's proposals: `boxes` N x 4 and `features` N x D."""
+        found = Features(np.asarray(boxes, np.float32), np.asarray(features, np.float32))
+        wanted = (len(found.boxes), 4), (len(found.boxes), self._served.feature_dimensions)
+        if (found.boxes.shape, found.features.shape) != wanted or not np.isfinite(
+            found.features
+        ).all():
+            given = f"{found.boxes.shape} and {found.features.shape}"
+            raise UserError(
+                f"boxes and features must be finite, {wanted[0]} and {wanted[1]}: {given}"
+            )
+        box_checks.check(found.boxes, "boxes")
+        return SceneGraph(Result({"id": 0}, prediction.predict_one(self._served, found)))
+
+    def ground(self, photo: PhotoLike, caption: str) -> list[Entity]:
+        """A box for each entity of the caption: the proposal that the model attends to."""
+        ground, (_, found) = self._grounder, self._detect(photo)
+        (graph,) = Parser(self._spacy_model).parse([caption])
+        most = self._served.max_n_proposal
+        (places,) = ground([(found.boxes[:most], found.features[:most], ground.known(graph))])
+        return [
+            Entity(*split_node(node), found.boxes[place].tolist() if place >= 0 else None)
+            for node, place in zip(graph.nodes, places, strict=True)
+        ]
+
+    def _detect(self, source: PhotoLike) -> tuple[reading.Photo, Features]:
+        photo = reading.read(source, self._detector.longer_side)
+        (found,) = self._detector([photo.picture])
+        photo.picture.thumbnail((drawing.SIDE, drawing.SIDE))
+        return photo, found
+
+    @functools.cached_property
+    def _detector(self) -> detectors.Detector:
+        return detectors.load_for(self._served.extractor, self._source)
+
+    @functools.cached_property
+    def _grounder(self) -> Grounder:
+        if not self._served.decoder:
+            raise UserError("ground needs a model folder: an export only predicts")
+        return Grounder(
+            self._served.decoder.model, self._served.max_n_proposal, "grounding_initial"
+        )
+
+
+def load(
+    path: Path,
+    *,
+    glat_dir: Path | None = None,
+    detector: Path | None = None,
+    spacy_model: str | None = None,
+) -> Model:
+    """Opens a model folder or an export. The options are the commands' flags of the same names."""
+    if (pathlib.Path(path) / "saved_model.pb").exists():
+        if glat_dir:
+            raise UserError("glat_dir needs a model folder: an export is fixed")
+        served = saved_model.from_export(pathlib.Path(path))
+    else:
+        run = experiment.load(None, os.fspath(path), kind="WSSGG")
+        served = saved_model.from_folder(
+            run, None, experiment.load_fusion(os.fspath(glat_dir or ""))
+        )
+    return Model(served, os.fspath(detector) if detector else None, spacy_model)

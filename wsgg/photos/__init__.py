@@ -1,0 +1,1 @@
+"""From photos to proposals and their features."""

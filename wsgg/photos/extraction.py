@@ -1,0 +1,107 @@
+"""Runs a detector over many photos, and keeps its results in a folder of .npz files."""
+
+import hashlib
+import itertools
+import logging
+import pathlib
+import time
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from wsgg import files, progress
+from wsgg.data import extractors, features
+from wsgg.data.features import Features
+from wsgg.data.prefetch import map_ahead
+from wsgg.errors import UserError
+from wsgg.photos import reading
+from wsgg.photos.detector import Detector
+from wsgg.photos.reading import Photo, UnreadableError
+
+_log = logging.getLogger(__name__)
+Boxes = Mapping[str, np.ndarray]
+
+
+class Extracted(NamedTuple):
+    written: int
+    kept: int  # from an earlier run
+    skipped: list[str]
+    network_share: float  # of the time
+
+    def summary(self, folder: pathlib.Path) -> str:
+        text = f"Wrote the features of {self.written} photos to {folder}"
+        text += f", with {self.network_share:.0%} of the time in the networks" * bool(self.written)
+        return text + f"; {self.kept} were there already" * bool(self.kept)
+
+
+def detect(
+    detector: Detector,
+    photos: Mapping[str, pathlib.Path],
+    skipped: list[str],
+    boxes: Boxes | None = None,
+) -> Iterator[tuple[str, Photo, Features]]:
+    """In order. An unreadable photo is reported, and its name is added to `skipped`."""
+
+    def read(name: str) -> Photo | UnreadableError:
+        try:
+            return reading.read(photos[name], detector.longer_side)
+        except UnreadableError as error:
+            return error
+
+    def readable() -> Iterator[tuple[str, Photo]]:
+        ahead = map_ahead(read, photos, 2 * detector.batch_size, 4)
+        for name, photo in zip(photos, progress.counted(ahead, len(photos), "photos"), strict=True):
+            if isinstance(photo, UnreadableError):
+                _log.warning("Skipped %s", photo)
+                skipped.append(name)
+            else:
+                yield name, photo
+
+    waiting = readable()
+    while batch := list(itertools.islice(waiting, detector.batch_size)):
+        given = None if boxes is None else [boxes[name] for name, _ in batch]
+        found = detector([photo.picture for _, photo in batch], given)
+        for (name, photo), own in zip(batch, found, strict=True):
+            yield name, photo, own._replace(extractor=detector.identity)
+
+
+def extract(
+    detector: Detector,
+    photos: Mapping[str, pathlib.Path],
+    folder: pathlib.Path,
+    boxes: Boxes | None = None,
+) -> Extracted:
+    """Writes <photo's path>.npz, unless that is there and the photo hasn't changed since."""
+
+    def stamp(name: str) -> str:
+        status = photos[name].stat() if photos[name].exists() else None
+        given = "detected" if boxes is None else hashlib.sha256(boxes[name].tobytes()).hexdigest()
+        return f"{given} {status and status.st_size} {status and status.st_mtime_ns}"
+
+    def is_done(name: str) -> bool:
+        if not (path := folder / f"{name}.npz").exists():
+            return False
+        arrays = features.read_arrays(path, "extractor", "source")
+        if len(arrays) < 2 or str(arrays["source"]).startswith("detected") != (boxes is None):
+            raise UserError(f"{path}: was made in another way; name another folder")
+        extractors.check(str(arrays["extractor"]), detector.identity, str(path))
+        return str(arrays["source"]) == stamp(name)
+
+    with files.sole_writer(folder):
+        for other in itertools.islice(folder.rglob("*.npz"), 1):  # One folder, one kind.
+            found = features.read_arrays(other, "extractor").get("extractor", "another detector")
+            extractors.check(str(found), detector.identity, str(other))
+        for path in list(folder.rglob(f".*{files.PARTIAL}*")):
+            path.unlink()
+        stamps = {name: stamp(name) for name in photos if not is_done(name)}
+        skipped: list[str] = []
+        start, before = time.perf_counter(), detector.seconds
+        for name, _, own in detect(
+            detector, {name: photos[name] for name in stamps}, skipped, boxes
+        ):
+            features.save(folder / f"{name}.npz", own, source=stamps[name])
+        share = (detector.seconds - before) / (time.perf_counter() - start)
+        for name in skipped:  # Features of what the photo was before would be wrong.
+            (folder / f"{name}.npz").unlink(missing_ok=True)
+    return Extracted(len(stamps) - len(skipped), len(photos) - len(stamps), skipped, share)

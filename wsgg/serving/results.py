@@ -1,0 +1,23 @@
+"""One image's prediction, with all that is known of the image."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from wsgg.data.scene_graphs import BoxedTriples, to_json
+
+
+class Result(NamedTuple):
+    fields: dict[str, Any]  # its id and, if they are known, its file, width and height
+    triples: BoxedTriples
+    picture: Image.Image | None = None
+    annotations: BoxedTriples | None = None
+    captions: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        return str(self.fields.get("file") or self.fields["id"])
+
+    def to_json(self) -> dict[str, Any]:
+        return self.fields | to_json(self.triples)

@@ -1,0 +1,45 @@
+"""Writes predictions as JSON Lines, as pictures and as a report."""
+
+import contextlib
+import json
+import pathlib
+import re
+from collections.abc import Iterable
+
+from wsgg import files
+from wsgg.serving import drawing
+from wsgg.serving.report import Report
+from wsgg.serving.results import Result
+
+
+def write(
+    results: Iterable[Result],
+    output: pathlib.Path | None,
+    pictures: pathlib.Path | None = None,
+    page: pathlib.Path | None = None,
+) -> int:
+    """Returns how many there were."""
+    report, count, drawn = Report(), 0, set[str]()
+    with files.writing(output) if output else contextlib.nullcontext() as file:
+        for result in results:
+            count += 1
+            if file:
+                file.write(json.dumps(result.to_json(), ensure_ascii=False) + "\n")
+            if pictures:
+                name = _relative(result.name)
+                name += f"-{count}" * (name.casefold() in drawn)
+                drawn.add(name.casefold())
+                with files.atomic(pictures / f"{name}.graph.png") as partial:
+                    picture = drawing.draw(result.triples, result.name, result.picture)
+                    picture.save(partial, "PNG", compress_level=3)
+            if page:
+                report.add(result)
+        if page:
+            report.write(page)
+    return count
+
+
+def _relative(name: str) -> str:
+    """An id can be any text, and must not lead out of the folder."""
+    parts = (part[:150] for part in re.split(r"[/\\\0]", name) if part.strip("."))
+    return "/".join(parts) or "_"
