@@ -142,3 +142,10 @@ def test_no_graph_is_cut_and_shapes_are_few(tmp_path, monkeypatch):
         assert graph.attribute_targets.sum() == 2 * size
         shapes.add((proposals.boxes.shape, graph.node_words.shape, graph.edge_words.shape))
     assert len(shapes) <= 12
+
+
+def test_absent_keys_are_empty_in_every_record():
+    data = records.serialize(None, np.zeros((1, 4)), np.zeros((1, 2)))
+    for _ in range(2):
+        record = records.Record(data, "")
+        assert not (record.annotations().words or record.text_graphs() or record.id())

@@ -129,7 +129,7 @@ class Record:
             self.refuse(f"{key} has {len(values)} values, but {counted_by} calls for {count}")
 
     def _values(self, key: str, kind: str) -> Any:
-        feature = self._features.get(key, _EMPTY)
+        feature = self._features[key] if key in self._features else tf.train.Feature()
         if feature.WhichOneof("kind") not in (kind, None):
             self.refuse(f"{key} has the type {feature.WhichOneof('kind')}, not {kind}")
         return getattr(feature, kind)
@@ -168,9 +168,6 @@ class Record:
         for key, side in sides.items():
             self._expect(key, side.cast("f"), count, counted_by)
         return self._finite(f"{prefix}/bbox", b"".join(sides.values())).reshape(4, -1).T
-
-
-_EMPTY = tf.train.Feature()
 
 
 def serialize(
