@@ -157,6 +157,15 @@ py_test(
 )
 
 py_test(
+    name = "test_improved",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_improved.py"],
+    args = ["tests/test_improved.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_metrics",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_metrics.py"],

@@ -48,9 +48,8 @@ def home(tmp_path_factory):
     # Without the config's record of the extractor: training takes it from the records.
     config = (home / "data/pipeline.pbtxt").read_text().splitlines()
     (home / "data/pipeline.pbtxt").write_text("\n".join(r for r in config if "extractor" not in r))
-    rate = "learning_rate_schedule { exponential_decay { initial_learning_rate: 0.01 } }"
+    rate = "learning_rate_schedule { polynomial_decay { initial_learning_rate: 0.01 } }"
     overrides = (
-        'include: "basic"',
         f"train_config {{ {rate} }}",
         support.model("dropout_keep_prob: 1"),
     )
@@ -163,7 +162,7 @@ def test_the_python_api(home):
 
     exported = wsgg.load(home / "export")
     assert (
-        exported.predict_features([LEFT, RIGHT], [[0, 8, 0], [8, 0, 0]]).triples[0]
+        exported.predict_features([LEFT, RIGHT], [[0, 8, 0], [8, 0, 0]], "21", [1, 1]).triples[0]
         == graph.triples[0]
     )
     with pytest.raises(wsgg.UserError, match=r"\(1, 4\) and \(1, 3\)"):

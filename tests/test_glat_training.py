@@ -157,7 +157,7 @@ def test_a_nodes_distribution_is_the_one_that_named_it(home):
     final = decoder(proposals).final
     found = final.log_prob > -np.inf
     for logits, words, scores in zip(
-        decoder.word_logits(proposals, final), final[3:6], final[6:], strict=True
+        decoder.word_logits(proposals, final)[:3], final[3:6], final[6:], strict=True
     ):
         picked = tf.gather(tf.nn.softmax(logits), words, batch_dims=2)
         np.testing.assert_allclose(picked[found], scores[found], atol=1e-5)

@@ -95,9 +95,15 @@ class Model:
             graphs.append(SceneGraph(Result(fields, triples, photo.picture)))
         return graphs
 
-    def predict_features(self, boxes: Any, features: Any) -> SceneGraph:
-        """For one image's proposals: `boxes` N x 4 and `features` N x D."""
-        found = Features(np.asarray(boxes, np.float32), np.asarray(features, np.float32))
+    def predict_features(
+        self, boxes: Any, features: Any, labels: Iterable[str] = (), scores: Iterable[float] = ()
+    ) -> SceneGraph:
+        """For one image's proposals: `boxes` N x 4 and `features` N x D.
+
+        A model that was trained on the detector's `labels` and `scores` needs those too.
+        """
+        boxes, features = np.asarray(boxes, np.float32), np.asarray(features, np.float32)
+        found = Features(boxes, features, [str(label) for label in labels], list(scores))
         wanted = (len(found.boxes), 4), (len(found.boxes), self._served.feature_dimensions)
         if (found.boxes.shape, found.features.shape) != wanted or not np.isfinite(
             found.features
@@ -113,8 +119,7 @@ class Model:
         """A box for each entity of the caption: the proposal that the model attends to."""
         ground, (_, found) = self._grounder, self._detect(photo)
         (graph,) = Parser(self._spacy_model).parse([caption])
-        most = self._served.max_n_proposal
-        (places,) = ground([(found.boxes[:most], found.features[:most], ground.known(graph))])
+        (places,) = ground([(*prediction.model_input(self._served, found), ground.known(graph))])
         return [
             Entity(*split_node(node), found.boxes[place].tolist() if place >= 0 else None)
             for node, place in zip(graph.nodes, places, strict=True)

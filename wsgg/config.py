@@ -95,6 +95,18 @@ def set_extractor(pipeline: Pipeline, identity: str) -> None:
             reader(pipeline, name).extractor = identity
 
 
+def detections(pipeline: Pipeline) -> bool | None:
+    """None if no reader says."""
+    readers = (reader(pipeline, name) for name in READERS)
+    return next((each.detections for each in readers if each.HasField("detections")), None)
+
+
+def set_detections(pipeline: Pipeline, are_read: bool | None) -> None:
+    for name in READERS:
+        if are_read is not None and getattr(pipeline, name).HasField("caption_graph_reader"):
+            reader(pipeline, name).detections = are_read
+
+
 def set_test_input(pipeline: Pipeline, pattern: str) -> None:
     """With the kind and the settings of the last reader that the config has."""
     last = next(getattr(pipeline, n) for n in READERS[::-1] if getattr(pipeline, n).ListFields())

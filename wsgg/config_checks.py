@@ -30,13 +30,16 @@ _RULES: dict[tuple[str, ...], Rule] = {
     ("max_n_proposal",): _up_to(limits.PROPOSALS),
     (".max_total_size",): _up_to(limits.DETECTIONS),
     ("relation_max_total_size",): _up_to(limits.TRIPLES),
+    ("candidates",): _up_to(limits.CANDIDATES),
     ("seed", "attn_scale"): ("a number", lambda x: True),
     ("_dims", "_dimensions", "_units", "batch_size", "beam_size", "per_class"): _POSITIVE,
-    ("steps", "num_iterations", "n_head", "epsilon", "max_gradient_norm"): _POSITIVE,
+    ("steps", "num_iterations", "n_head", "epsilon", "max_gradient_norm", "temperature"): _POSITIVE,
     ("initial_learning_rate", "decay_rate", "initial_accumulator_value"): _POSITIVE,
     # tf.data spells "choose for me" as -1.
     ("buffer_size", "num_parallel_calls", "cycle_length"): ("-1 or more", lambda x: x >= -1),
 }
+_PAPER_ONLY = {f"{n}_options" for n in ("linguistic", "grounding", "detection", "common_sense")}
+_PAPER_ONLY |= {"hidden_units"}
 
 
 def check(pipeline: Pipeline) -> None:
@@ -59,7 +62,12 @@ def check(pipeline: Pipeline) -> None:
     widths = {name: config.reader(pipeline, name).feature_dimensions for name in readers}
     _need(len(set(widths.values())) == 1, f"the readers' feature_dimensions differ: {widths}")
     _need(pipeline.model.HasExtension(model_pb2.Cap2SG.ext), "model { [Cap2SG.ext] } is missing")
-    _check_model(config.model_options(pipeline))
+    model = config.model_options(pipeline)
+    _need(
+        model.HasField("pair_options") or not config.detections(pipeline),
+        "only pair_options reads detections",
+    )
+    _check_model(model)
 
 
 def check_training(pipeline: Pipeline) -> None:
@@ -88,6 +96,11 @@ def _check_model(model: model_pb2.Cap2SG) -> None:
     words = model.preprocess_options
     for name in ("vocabulary_file", "glove_vocabulary_file", "glove_embedding_file"):
         _need(getattr(words, name), f"preprocess_options.{name} is missing")
+
+    if model.HasField("pair_options"):
+        present = {field.name for field, _ in model.ListFields()}
+        for name in sorted(present & _PAPER_ONLY):
+            _need(False, f"pair_options leaves no use for {name}")
 
     network = model.linguistic_options.graph_network
     if model.HasField("linguistic_options"):

@@ -37,6 +37,12 @@ _WORD_VECTORS = flags.DEFINE_string(
     "GloVe or word2vec text (also .zip or .gz), or a spaCy model. "
     f"Default: {_VECTORS}, or GloVe for --dataset.",
 )
+_RECIPE = flags.DEFINE_enum(
+    "recipe",
+    None,
+    ["improved", "paper"],
+    "The config's model. Default: improved, except for --dataset.",
+)
 _MATCH_INFLECTIONS = flags.DEFINE_bool(
     "match_inflections", False, "Map nouns and predicates to the predicted words' inflections."
 )
@@ -102,6 +108,7 @@ def main() -> None:
             captions=formats.source(captions) if captions else None,
             classes=classes,
             is_paper=bool(_DATASET.value),
+            recipe=_RECIPE.value,
             match_inflections=_MATCH_INFLECTIONS.value,
             max_proposals=_MAX_PROPOSALS.value or (paper.PROPOSALS if _DATASET.value else None),
             validation_images=_VALIDATION_IMAGES.value,

@@ -32,7 +32,8 @@ class Build:
     features: pathlib.Path | None = None
     captions: Source | None = None  # for the sources' images
     classes: Sequence[str] = ()  # in place of the sources'
-    is_paper: bool = False  # Its splits and its settings are fixed.
+    is_paper: bool = False  # Its splits are fixed, and the paper's recipe isn't sized to it.
+    recipe: str | None = None  # "improved" or "paper"; by default the second only if is_paper
     match_inflections: bool = False
     max_proposals: int | None = None
     validation_images: int | None = None
@@ -87,9 +88,10 @@ class Build:
         shards.describe(folder, plan)
 
         _log.info("Reading the word vectors")
-        pipeline = sizing.recipe(tallies, width)
+        improved = self.recipe == "improved" or not (self.recipe or self.is_paper)
+        pipeline = sizing.recipe(tallies, width, improved)
         config.set_extractor(pipeline, extractor or extractors.FASTER_RCNN * self.is_paper)
-        if not self.is_paper:
+        if improved or not self.is_paper:
             sizing.fit(pipeline, tallies)
         options = config.model_options(pipeline).preprocess_options
         words = vocabularies.write(

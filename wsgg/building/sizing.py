@@ -7,15 +7,16 @@ from wsgg.building import vocabularies
 from wsgg.building.tally import Tally
 from wsgg.protos.pipeline_pb2 import Pipeline
 
-_EPOCHS = 100  # The paper's VG-GT-Graph runs for 88.
-_FEWEST_STEPS = 500
+_EPOCHS, _IMPROVED_EPOCHS = 100, 75  # The paper's VG-GT-Graph runs for 88.
+_FEWEST_STEPS, _MOST_STEPS = 500, 200_000
 _HIGHEST_RATE = 1e-4
 _CHECKPOINTS = 10
 
 
-def recipe(tallies: Mapping[str, Tally], width: int) -> Pipeline:
-    """The paper's settings for this kind of supervision, on the folder's files."""
-    name = "captions" if tallies["train"].totals["captions"] else "gt_graph"
+def recipe(tallies: Mapping[str, Tally], width: int, improved: bool) -> Pipeline:
+    """The improved settings, or the paper's for this kind of supervision, on the folder's files."""
+    papers = "captions" if tallies["train"].totals["captions"] else "gt_graph"
+    name = "improved" if improved else papers
     pipeline = config.expand(f'include: ["{name}", "prepared"] data_dir: "."', name)
     for reader in config.READERS:
         config.reader(pipeline, reader).feature_dimensions = width
@@ -36,18 +37,22 @@ def fit(pipeline: Pipeline, tallies: Mapping[str, Tally]) -> None:
         if getattr(pipeline, name).ListFields():
             config.reader(pipeline, name).max_n_proposal = proposals
     model.parse_attribute_in_training = model.parse_attribute_in_evaluation = bool(train.attributes)
-    model.detection_options.predict_attributes = bool(train.attributes)
     model.preprocess_options.minimum_frequency = vocabularies.minimum_frequency(train)
 
     options, batch = pipeline.train_config, config.reader(pipeline, "train_reader").batch_size
-    steps = round(_EPOCHS * train.totals["images"] / batch, -2)
-    steps = int(min(max(steps, _FEWEST_STEPS), options.max_steps))
-    # A shorter run goes as far as the paper's, in larger steps.
-    schedule = options.learning_rate_schedule.exponential_decay
-    rate = min(schedule.initial_learning_rate * options.max_steps / steps, _HIGHEST_RATE)
-    schedule.initial_learning_rate = float(f"{rate:.2g}")
+    improved = model.HasField("pair_options")
+    epochs, most = (_IMPROVED_EPOCHS, _MOST_STEPS) if improved else (_EPOCHS, options.max_steps)
+    steps = int(min(max(round(epochs * train.totals["images"] / batch, -2), _FEWEST_STEPS), most))
+    if improved:
+        options.learning_rate_schedule.polynomial_decay.decay_steps = steps
+    else:
+        model.detection_options.predict_attributes = bool(train.attributes)
+        # A shorter run goes as far as the paper's, in larger steps.
+        schedule = options.learning_rate_schedule.exponential_decay
+        rate = min(schedule.initial_learning_rate * options.max_steps / steps, _HIGHEST_RATE)
+        schedule.initial_learning_rate = float(f"{rate:.2g}")
     options.max_steps = steps
-    options.save_checkpoints_steps = min(steps // _CHECKPOINTS, options.save_checkpoints_steps)
+    options.save_checkpoints_steps = min(steps // _CHECKPOINTS, 5000)
     options.save_summary_steps = options.save_checkpoints_steps // 5
     pipeline.ClearField("eval_config")
     pipeline.eval_config.throttle_secs = 0

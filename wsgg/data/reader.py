@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from wsgg import limits
-from wsgg.data import batches, extractors, tasks
+from wsgg.data import batches, detections, extractors, tasks
 from wsgg.data.batches import Batch, Capacity, Example
 from wsgg.data.prefetch import In, Out, map_ahead
-from wsgg.data.records import EXTRACTOR, Record
+from wsgg.data.records import EXTRACTOR, LABEL, SCORE, Record
 from wsgg.data.scene_graphs import TextGraph
 from wsgg.data.tfrecord import RecordFiles
 from wsgg.data.vocabulary import Vocabulary
@@ -33,6 +33,7 @@ class Reader:
             raise UserError(f"config: {name} has no input_pattern")
         self.options = options
         self.name = name
+        self.width = options.feature_dimensions + detections.WIDTH * options.detections
         self.files = RecordFiles(options.input_pattern)
         self._count = min(len(self.files), limit or len(self.files))
 
@@ -48,7 +49,18 @@ class Reader:
     def _proposals(self, record: Record, most: int) -> tuple[np.ndarray, np.ndarray]:
         if self.options.extractor:
             extractors.check(record.text(EXTRACTOR), self.options.extractor, record.name)
-        return record.proposals(self.options.feature_dimensions, most)
+        boxes, features = record.proposals(self.options.feature_dimensions, most)
+        if not self.options.detections:
+            return boxes, features
+        if not (found := record.detections()):
+            record.refuse(f"lacks {LABEL} or {SCORE} for its proposals, and the model reads those")
+        return boxes, detections.join(features, found[0][:most], found[1][:most])
+
+    def has_detections(self) -> bool:
+        """Whether a sample of the records has proposals, all with labels and scores."""
+        sample = np.linspace(0, len(self) - 1, min(len(self), _SAMPLE_SIZE), dtype=int).tolist()
+        found = [self.record(index).detections() for index in sample]
+        return all(found) and any(each and each[0] for each in found)
 
     def decode(
         self, decode: Callable[..., Out], size: int, words: Vocabulary | None = None
@@ -63,7 +75,7 @@ class Reader:
             images = [self._given(record) for record in records]
             most = max(len(boxes) for boxes, _, _ in images)
             padded = batches.proposal_size(most, self.options.max_n_proposal)
-            shape = size, padded, self.options.feature_dimensions
+            shape = size, padded, self.width
             proposals = batches.pad_proposals([image[:2] for image in images], shape)
             if not (self.task == "predcls" and words):
                 return records, decode(proposals)
@@ -140,7 +152,7 @@ class TextBatches:
         ]
         options = self.reader.options
         capacity = self.capacity.holding(examples, options.max_n_proposal)
-        return batches.collate(examples, capacity, options.feature_dimensions)
+        return batches.collate(examples, capacity, self.reader.width)
 
     def _example(self, index: int, rng: np.random.Generator) -> Example:
         record = self.reader.record(index)

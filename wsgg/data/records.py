@@ -85,6 +85,11 @@ class Record:
             )
         return boxes[:most], features.reshape(-1, width)[:most]
 
+    def detections(self) -> tuple[list[str], np.ndarray] | None:
+        """The detector's labels and scores, if it has both for every proposal."""
+        labels, scores = self._texts(LABEL), self._floats(SCORE)
+        return (labels, scores) if len(labels) == len(scores) == self._count(N_PROPOSAL) else None
+
     def text_graphs(self) -> list[TextGraph]:
         n_node, n_edge = self._list(N_NODE, "int64_list"), self._list(N_EDGE, "int64_list")
         self._expect(N_EDGE, n_edge, len(n_node), N_NODE)

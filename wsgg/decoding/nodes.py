@@ -38,9 +38,16 @@ def from_triples(triples: Triples, most_proposals: int) -> Nodes:
 
 
 def to_triples(
-    nodes: Nodes, entities: tf.Tensor, predicates: tf.Tensor, graph_constraint: bool = False
+    nodes: Nodes,
+    entities: tf.Tensor,
+    predicates: tf.Tensor,
+    graph_constraint: bool = False,
+    rest: tf.Tensor | float = 0.0,
 ) -> Triples:
-    """The best T by the sum of log probabilities: entities [B, E, V] and predicates [B, T, V]."""
+    """The best T by the sum of log probabilities: entities [B, E, V] and predicates [B, T, V].
+
+    `rest` [B, T] is added to each pair's sums.
+    """
     size, count = entities.shape[2], predicates.shape[1]
     k, p = (1, 1) if graph_constraint else (min(_NAMES, size), min(_PREDICATES, size))
     name_scores, names = tf.math.top_k(entities, k)
@@ -49,6 +56,7 @@ def to_triples(
         take(name_scores, nodes.subjects)[..., None] + take(name_scores, nodes.objects)[:, :, None]
     )
     sums = tf.reshape(ends[..., None] + predicate_scores[:, :, None, None], [-1, count, k * k * p])
+    sums += tf.expand_dims(rest, -1)
     usable = nodes.is_predicate[..., None] & (sums > -1e8)  # Words of the other type are far below.
     log_prob, pairs, places = best(tf.where(usable, sums, NOTHING), count)
     subjects, objects = take(nodes.subjects, pairs), take(nodes.objects, pairs)

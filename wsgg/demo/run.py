@@ -12,8 +12,7 @@ from wsgg import config, files
 from wsgg.data import records
 from wsgg.data.reader import Reader
 from wsgg.demo import world
-from wsgg.models.decoder import Decoder
-from wsgg.models.loading import new_model
+from wsgg.models.loading import decoder_of, new_model
 from wsgg.serving import drawing, prediction, saved_model
 from wsgg.storage import experiment
 from wsgg.training import jobs
@@ -30,7 +29,7 @@ def run(folder: pathlib.Path, overrides: Sequence[str]) -> None:
     shown = _write_data(folder / "data")
     setup = experiment.load(str(folder / "data/pipeline.pbtxt"), str(folder / "model"), overrides)
     tests = Reader(config.reader(setup.pipeline, "test_reader"), "test_reader")
-    evaluator = Evaluator(Decoder(new_model(setup), setup.vocabularies.closed), tests)
+    evaluator = Evaluator(decoder_of(new_model(setup), setup.vocabularies.closed), tests)
     before = evaluator.evaluate()
 
     jobs.train(setup)

@@ -14,6 +14,13 @@ def _mix(bits: tf.Tensor) -> tf.Tensor:
     return bits ^ tf.bitwise.right_shift(bits, 16)
 
 
+def uniform(draws: tf.Tensor, count: int) -> tf.Tensor:
+    """From draws [...] in [0, 1), `count` times as many: [count, ...]."""
+    salts = tf.reshape(_mix(tf.cast(tf.range(count) + 1, tf.uint32)), [-1, *[1] * len(draws.shape)])
+    bits = _mix(_mix(tf.bitcast(draws, tf.uint32)) + salts)
+    return tf.cast(tf.bitwise.right_shift(bits, 8), tf.float32) / 2**24
+
+
 class Dropout:
     """Make one per forward pass, from the integers that decide its masks. With none it is off."""
 

@@ -127,8 +127,8 @@ class GLAT(keras.layers.Layer):
             scores = ops.matmul(rest[0] * self.head_width**-0.5, ops.swapaxes(rest[1], 2, 3))
         # In float32, whatever the layer's precision.
         weights = ops.softmax(ops.where(allowed, ops.cast(scores, "float32"), _UNSEEN))
-        weights = ops.cast(ops.where(allowed, weights, 0.0), values.dtype)
-        seen = ops.swapaxes(ops.matmul(weights, values), 1, 2)
+        seen = ops.matmul(ops.cast(weights, values.dtype), values)
+        seen = ops.swapaxes(seen * ops.cast(ops.any(allowed, -1, keepdims=True), seen.dtype), 1, 2)
         return ops.reshape(seen, (batch, size, heads * self.head_width))
 
     def compute_mask(self, nodes: Any, previous_mask: Any = None) -> Any:

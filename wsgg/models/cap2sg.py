@@ -1,28 +1,23 @@
 """WSSGG as it is trained: proposals and text graphs to losses. decoder.py predicts."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from wsgg.boxes import pairwise_iou
-from wsgg.data.batches import Batch, Proposals, TextGraphs
+from wsgg.data.batches import Batch, TextGraphs
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.layers import grounding, phrasal
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.linear import Affine, Started, dense, start_together
 from wsgg.layers.losses import instance_loss, text_loss, triple_loss, word_loss
 from wsgg.layers.sequential import KeepProbs, TripleLSTM, other_proposals
-from wsgg.layers.words import OtherWords, Words, WordTable
-from wsgg.models.base import Model, Outputs
+from wsgg.layers.words import OtherWords, Words
+from wsgg.models.base import Outputs
+from wsgg.models.text_model import TextModel
 from wsgg.protos import model_pb2
 
-_BIASES: dict[int, Literal["zero", "free", "from_vectors"]] = {
-    model_pb2.PreprocessOptions.BIAS_MODE_ZERO: "zero",
-    model_pb2.PreprocessOptions.BIAS_MODE_TRADITION: "free",
-    model_pb2.PreprocessOptions.BIAS_MODE_TRAIN_FROM_EMBEDDING: "from_vectors",
-}
 _TYPICAL_ROWS = 32 * 20  # proposals in a batch; it decides only the order of products
 
 
@@ -42,18 +37,12 @@ class _Context(NamedTuple):
         return tf.gather_nd(self.iou, places) > threshold
 
 
-class Cap2SG(Model):
+class Cap2SG(TextModel):
     """Its losses have the original's names. All shapes but widths may be dynamic."""
 
     def __init__(self, options: model_pb2.Cap2SG, vocabulary: Vocabulary, feature_width: int):
-        super().__init__(name="cap2sg")
-        self.options, self.vocabulary, self.feature_width = options, vocabulary, feature_width
-        self.feature_dtype = tf.bfloat16 if options.precision == options.BFLOAT16 else tf.float32
-        preprocess, detection = options.preprocess_options, options.detection_options
-        width = preprocess.embedding_dims
-        self.words = WordTable(
-            vocabulary.vectors, preprocess.embedding_trainable, _BIASES[preprocess.bias_mode]
-        )
+        super().__init__(options, vocabulary, feature_width)
+        detection, width = options.detection_options, options.preprocess_options.embedding_dims
         self.hidden = None
         if options.HasField("hidden_units"):
             self.hidden = dense("proposal_features", feature_width, options.hidden_units)
@@ -82,16 +71,6 @@ class Cap2SG(Model):
                 visual_width, width, lstm.rnn_hidden_units, KeepProbs(*keep), self.feature_dtype
             )
         self.built = True
-
-    def batch_spec(self) -> Batch:
-        ids = tf.TensorSpec([None], tf.int32)
-        text = TextGraphs(*[ids] * len(TextGraphs._fields))._replace(
-            slot_nodes=tf.TensorSpec([None, None], tf.int32),
-            attribute_targets=tf.TensorSpec([None]),
-            edge_draws=tf.TensorSpec([None, 2]),
-        )
-        boxes, features = (tf.TensorSpec([None, None, width]) for width in (4, self.feature_width))
-        return Batch(Proposals(boxes, features, ids), text)
 
     def call(self, batch: Batch, *, dropout: Dropout, other: OtherWords | None = None) -> Outputs:
         """`other` is the vocabulary of the batch's word ids, if it isn't the model's own."""
@@ -268,10 +247,6 @@ class Cap2SG(Model):
             decay = self.options.linguistic_options.weight_decay
             decays += [(self.phrasal.edge, decay), (self.phrasal.score, decay)]
         return tf.add_n([decay * tf.nn.l2_loss(layer.kernel) for layer, decay in decays])
-
-    def other_words(self, vocabulary: Vocabulary) -> OtherWords:
-        ids = [0] + [self.vocabulary.id(word) or -1 for word in vocabulary.words[1:]]
-        return OtherWords(tf.constant(vocabulary.vectors), tf.constant(np.array(ids, np.int32)))
 
 
 def _phrasal_network(options: model_pb2.GraphNetwork, width: int) -> keras.layers.Layer | None:

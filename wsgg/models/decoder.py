@@ -1,67 +1,23 @@
 """WSSGG as it predicts: proposals to ranked triples, over one vocabulary, with no text."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
 
 import tensorflow as tf
 
 from wsgg.boxes import pairwise_iou
 from wsgg.data.batches import Proposals
-from wsgg.data.vocabulary import Vocabulary
 from wsgg.decoding import beam, duplicates, nms, triples
 from wsgg.decoding.ranking import NOTHING, Detections, Triples, best, take
 from wsgg.layers.linear import Affine, product
+from wsgg.models.base_decoder import Decoded, FoldedDecoder, WordLogits
 from wsgg.models.cap2sg import Cap2SG
 from wsgg.protos.model_pb2 import CommonSenseOptions
 
-_BATCH_SIZE = 32
-_BATCH_NUMBERS = 2**24  # in a batch's largest tensor
 
-
-class Decoded(NamedTuple):
-    detections: Detections
-    initial: Triples
-    final: Triples  # after the LSTM, if there is one
-    stages: Mapping[str, Triples] = {}  # what `final` was fused from
-
-
-class Decoder:
-    """A snapshot of a model's weights, with the word vectors folded in. `refresh` renews it."""
-
-    def __init__(self, model: Cap2SG, vocabulary: Vocabulary) -> None:
-        self.model, self.vocabulary = model, vocabulary
-        self._other = model.other_words(vocabulary)
-        self._weights = tf.nest.map_structure(
-            lambda value: tf.Variable(value, trainable=False), self._fold()
-        )
-
-    @property
-    def variables(self) -> list[tf.Variable]:
-        return tf.nest.flatten(self._weights)
-
-    def refresh(self) -> None:
-        for variable, value in zip(
-            *map(tf.nest.flatten, (self._weights, self._fold())), strict=True
-        ):
-            variable.assign(value)
-
-    def batch_size(self, proposals: int) -> int:
-        """How many images of so many proposals to decode at once. It changes no result."""
-        options = self.model.options
-        initial = options.relation_options.relation_max_total_size
-        numbers = max(
-            max(proposals, initial) * len(self.vocabulary),
-            proposals * max(proposals, self.model.feature_width),
-            max(initial, options.detection_options.post_process.max_total_size) ** 2,
-        )
-        return max(1, min(_BATCH_SIZE, _BATCH_NUMBERS // numbers))
+class Decoder(FoldedDecoder):
+    model: Cap2SG
 
     def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Decoded:
-        """Made for XLA. Padding must be finite. For PredCls, `names` [B, N] are given."""
-        return self.perceive(proposals, names)
-
-    def perceive(self, proposals: Proposals, names: tf.Tensor | None) -> Decoded:
         options, weights, dtype = self.model.options, self._weights, self.model.feature_dtype
         boxes, features, counts = proposals.boxes, self._features(proposals), proposals.counts
         iou = pairwise_iou(boxes, boxes, tf)
@@ -104,8 +60,9 @@ class Decoder:
         final = duplicates.best_distinct(refined, iou, lstm.relation_max_total_size)
         return Decoded(detections, initial, final)
 
-    def word_logits(self, proposals: Proposals, ranked: Triples) -> list[tf.Tensor]:
-        """What named each triple's subject, predicate and object: each [B, T, V]."""
+    def word_logits(
+        self, proposals: Proposals, ranked: Triples, names: tf.Tensor | None = None
+    ) -> WordLogits:
         weights, dtype = self._weights, self.model.feature_dtype
         features, ends = (
             self._features(proposals),
@@ -113,19 +70,20 @@ class Decoder:
         )
         if self.model.sequential:
             gates = product(features, weights["visual_kernel"], dtype)
-            return beam.reread(
-                ranked, take(gates, ends[0]), take(gates, ends[1]), weights["language"]
-            )
+            seen = take(gates, ends[0]), take(gates, ends[1])
+            return WordLogits(*beam.reread(ranked, *seen, weights["language"]))
         detection = weights["detection"](features, dtype)
         as_subject, as_object = (
             take(tf.nn.log_softmax(weights[head](features, dtype)), end)
             for head, end in zip(("as_subject", "as_object"), ends, strict=True)
         )
-        return [
-            take(detection, ends[0]),
-            tf.minimum(as_subject, as_object),
-            take(detection, ends[1]),
-        ]
+        predicates = tf.minimum(as_subject, as_object)
+        return WordLogits(take(detection, ends[0]), predicates, take(detection, ends[1]))
+
+    def _largest(self) -> int:
+        options = self.model.options
+        triples = options.relation_options.relation_max_total_size
+        return max(triples, options.detection_options.post_process.max_total_size) ** 2
 
     def _features(self, proposals: Proposals) -> tf.Tensor:
         if not self.model.hidden:

@@ -8,13 +8,11 @@ import tensorflow as tf
 
 from wsgg.data.batches import Proposals
 from wsgg.data.node_graphs import ENTITY_MASK, PREDICATE_MASK, NodeWords
-from wsgg.data.vocabulary import Vocabulary
 from wsgg.decoding import fusion, nodes
 from wsgg.decoding.ranking import Triples, take
 from wsgg.errors import UserError
 from wsgg.layers.dropout import Dropout
-from wsgg.models.cap2sg import Cap2SG
-from wsgg.models.decoder import Decoded, Decoder
+from wsgg.models.base_decoder import BaseDecoder, Decoded, FoldedDecoder
 from wsgg.models.glat import Glat
 
 _OTHER_TYPE = -1e9
@@ -26,13 +24,14 @@ class Perceived(NamedTuple):
     decoded: Decoded
     nodes: nodes.Nodes
     log_probs: list[tf.Tensor]  # [B, E, V] and [B, T, V], over WSSGG's words
+    rest: tf.Tensor | float  # as in WordLogits
     words: tf.Tensor  # [B, E + T], as in a NodeBatch
     subjects: tf.Tensor
     objects: tf.Tensor
 
 
 class Perception:
-    def __init__(self, decoder: Decoder, words: NodeWords, max_proposals: int) -> None:
+    def __init__(self, decoder: FoldedDecoder, words: NodeWords, max_proposals: int) -> None:
         self._decoder, self._most = decoder, max_proposals
         # GLAT's id of each of WSSGG's words, as an entity and as a predicate.
         own = decoder.vocabulary.words
@@ -43,9 +42,11 @@ class Perception:
         self._of_type = ((self.ids > 0) | (self.ids[::-1] == 0)) & (np.arange(len(own)) > 0)
 
     def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Perceived:
-        decoded = self._decoder.perceive(proposals, names)
+        decoded = self._decoder(proposals, names)
         graph = nodes.from_triples(decoded.final, self._most)
-        subjects, predicates, objects = self._decoder.word_logits(proposals, decoded.final)
+        subjects, predicates, objects, rest = self._decoder.word_logits(
+            proposals, decoded.final, names
+        )
         mentions = tf.reshape(
             tf.stack([subjects, objects], 2), [-1, 2 * subjects.shape[1], subjects.shape[2]]
         )
@@ -68,27 +69,25 @@ class Perception:
             for end in (graph.subjects, graph.objects)
         )
         log_probs = [tf.nn.log_softmax(each) for each in logits]
-        return Perceived(decoded, graph, log_probs, tf.concat(words, 1), *ends)
+        return Perceived(decoded, graph, log_probs, rest, tf.concat(words, 1), *ends)
 
 
-class FusedDecoder(Decoder):
+class FusedDecoder(BaseDecoder):
     """Its final triples are the fused ones."""
 
     def __init__(
-        self,
-        model: Cap2SG,
-        vocabulary: Vocabulary,
-        glat: Glat,
-        max_proposals: int,
-        graph_constraint: bool = False,
+        self, decoder: FoldedDecoder, glat: Glat, max_proposals: int, graph_constraint: bool = False
     ) -> None:
-        super().__init__(model, vocabulary)
-        self._perception = Perception(self, glat.vocabulary, max_proposals)
-        self._glat, self._graph_constraint = glat, graph_constraint
+        self.model, self.vocabulary = decoder.model, decoder.vocabulary
+        self.variables = [*decoder.variables, *(weight.value for weight in glat.weights)]
+        self._perception = Perception(decoder, glat.vocabulary, max_proposals)
+        self._decoder, self._glat, self._graph_constraint = decoder, glat, graph_constraint
 
-    @property
-    def variables(self) -> list[tf.Variable]:
-        return [*super().variables, *(weight.value for weight in self._glat.weights)]
+    def refresh(self) -> None:
+        self._decoder.refresh()
+
+    def batch_size(self, proposals: int) -> int:
+        return self._decoder.batch_size(proposals)
 
     def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Decoded:
         seen = self._perception(proposals, names)
@@ -100,7 +99,9 @@ class FusedDecoder(Decoder):
         def triples(combine: Callable[..., tf.Tensor]) -> Triples:
             entities, predicates = map(combine, seen.log_probs, commonsense, ids > 0)
             entities = entities if names is None else seen.log_probs[0]
-            return nodes.to_triples(seen.nodes, entities, predicates, self._graph_constraint)
+            return nodes.to_triples(
+                seen.nodes, entities, predicates, self._graph_constraint, seen.rest
+            )
 
         stages = {
             "perception": seen.decoded.final,

@@ -10,14 +10,16 @@ from wsgg.data.batches import Batch, Capacity
 from wsgg.data.scene_graphs import TextGraph, join_node, split_node
 from wsgg.layers.dropout import Dropout
 from wsgg.models.base import compiled
-from wsgg.models.cap2sg import Cap2SG
+from wsgg.models.text_model import TextModel
 
 _IMAGES = 16
 Query = tuple[np.ndarray, np.ndarray, TextGraph]  # an image's boxes and features, and a graph
 
 
 class Grounder:
-    def __init__(self, model: Cap2SG, max_proposals: int, stage: str = "grounding_refined") -> None:
+    def __init__(
+        self, model: TextModel, max_proposals: int, stage: str = "grounding_refined"
+    ) -> None:
         """The other stage is "grounding_initial": the attention, before the detection heads."""
         self._stage = stage
         self._model, self._most = model, max_proposals

@@ -5,23 +5,35 @@ from typing import Any
 import keras
 
 from wsgg import config, runtime
+from wsgg.data.vocabulary import Vocabulary
+from wsgg.models.base_decoder import FoldedDecoder
 from wsgg.models.cap2sg import Cap2SG
 from wsgg.models.decoder import Decoder
 from wsgg.models.fused import FusedDecoder
 from wsgg.models.glat import Glat
+from wsgg.models.pair_decoder import PairDecoder
+from wsgg.models.pairwise import Pairwise
+from wsgg.models.text_model import TextModel
 from wsgg.storage import checkpoints
 from wsgg.storage.experiment import Experiment, Fusion
 
 
 def new_model(experiment: Experiment) -> Any:
-    """A `Cap2SG` or a `Glat`, with initial weights from the config's seed."""
+    """A `TextModel` or a `Glat`, with initial weights from the config's seed."""
     runtime.use_full_float32()
     pipeline = experiment.pipeline
     keras.utils.set_random_seed(config.seed(pipeline))
     if config.is_glat(pipeline):
         return Glat(config.glat_options(pipeline), experiment.node_words)
-    width = config.serving_reader(pipeline).feature_dimensions
-    return Cap2SG(config.model_options(pipeline), experiment.vocabularies.training, width)
+    reader, options = config.serving_reader(pipeline), config.model_options(pipeline)
+    given = options, experiment.vocabularies.training, reader.feature_dimensions
+    return (
+        Pairwise(*given, reader.detections) if options.HasField("pair_options") else Cap2SG(*given)
+    )
+
+
+def decoder_of(model: TextModel, words: Vocabulary) -> FoldedDecoder:
+    return (PairDecoder if isinstance(model, Pairwise) else Decoder)(model, words)
 
 
 def trained_model(experiment: Experiment, which: str | None) -> Any:
@@ -32,13 +44,10 @@ def trained_model(experiment: Experiment, which: str | None) -> Any:
     return model
 
 
-def trained_decoder(
-    experiment: Experiment, which: str | None, fusion: Fusion | None = None
-) -> Decoder:
-    model, words = trained_model(experiment, which), experiment.vocabularies.closed
+def trained_decoder(experiment: Experiment, which: str | None, fusion: Fusion | None = None) -> Any:
+    """A `FoldedDecoder`, or with `fusion` a `FusedDecoder`."""
+    decoder = decoder_of(trained_model(experiment, which), experiment.vocabularies.closed)
     if not fusion:
-        return Decoder(model, words)
+        return decoder
     most = config.serving_reader(experiment.pipeline).max_n_proposal
-    return FusedDecoder(
-        model, words, trained_model(fusion.glat, None), most, fusion.graph_constraint
-    )
+    return FusedDecoder(decoder, trained_model(fusion.glat, None), most, fusion.graph_constraint)

@@ -61,6 +61,7 @@ class Cap2SG(_message.Message):
     DETECTION_OPTIONS_FIELD_NUMBER: _builtins.int
     RELATION_OPTIONS_FIELD_NUMBER: _builtins.int
     COMMON_SENSE_OPTIONS_FIELD_NUMBER: _builtins.int
+    PAIR_OPTIONS_FIELD_NUMBER: _builtins.int
     PRECISION_FIELD_NUMBER: _builtins.int
     parse_attribute_in_training: _builtins.bool
     """Whether a node "name:attribute,attribute" is split, or taken as one word."""
@@ -88,6 +89,12 @@ class Cap2SG(_message.Message):
     def common_sense_options(self) -> Global___CommonSenseOptions:
         """Absent: no LSTM."""
 
+    @_builtins.property
+    def pair_options(self) -> Global___PairOptions:
+        """Present: the improved recipe, in place of the five sections above. Of those it reads only
+        relation_options.relation_max_total_size.
+        """
+
     EXT_FIELD_NUMBER: _builtins.int
     ext: _extension_dict._ExtensionFieldDescriptor[Global___Model, Global___Cap2SG]
     def __init__(
@@ -104,11 +111,12 @@ class Cap2SG(_message.Message):
         detection_options: Global___DetectionOptions | None = ...,
         relation_options: Global___RelationOptions | None = ...,
         common_sense_options: Global___CommonSenseOptions | None = ...,
+        pair_options: Global___PairOptions | None = ...,
         precision: Global___Cap2SG.Precision.ValueType | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["common_sense_options", b"common_sense_options", "detection_options", b"detection_options", "dropout_keep_prob", b"dropout_keep_prob", "grounding_options", b"grounding_options", "hidden_units", b"hidden_units", "linguistic_options", b"linguistic_options", "parse_attribute_in_evaluation", b"parse_attribute_in_evaluation", "parse_attribute_in_training", b"parse_attribute_in_training", "precision", b"precision", "preprocess_options", b"preprocess_options", "relation_options", b"relation_options", "weight_decay", b"weight_decay"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["common_sense_options", b"common_sense_options", "detection_options", b"detection_options", "dropout_keep_prob", b"dropout_keep_prob", "grounding_options", b"grounding_options", "hidden_units", b"hidden_units", "linguistic_options", b"linguistic_options", "pair_options", b"pair_options", "parse_attribute_in_evaluation", b"parse_attribute_in_evaluation", "parse_attribute_in_training", b"parse_attribute_in_training", "precision", b"precision", "preprocess_options", b"preprocess_options", "relation_options", b"relation_options", "weight_decay", b"weight_decay"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["common_sense_options", b"common_sense_options", "detection_options", b"detection_options", "dropout_keep_prob", b"dropout_keep_prob", "grounding_options", b"grounding_options", "hidden_units", b"hidden_units", "linguistic_options", b"linguistic_options", "parse_attribute_in_evaluation", b"parse_attribute_in_evaluation", "parse_attribute_in_training", b"parse_attribute_in_training", "precision", b"precision", "preprocess_options", b"preprocess_options", "relation_options", b"relation_options", "weight_decay", b"weight_decay"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["common_sense_options", b"common_sense_options", "detection_options", b"detection_options", "dropout_keep_prob", b"dropout_keep_prob", "grounding_options", b"grounding_options", "hidden_units", b"hidden_units", "linguistic_options", b"linguistic_options", "pair_options", b"pair_options", "parse_attribute_in_evaluation", b"parse_attribute_in_evaluation", "parse_attribute_in_training", b"parse_attribute_in_training", "precision", b"precision", "preprocess_options", b"preprocess_options", "relation_options", b"relation_options", "weight_decay", b"weight_decay"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -508,6 +516,42 @@ class CommonSenseOptions(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CommonSenseOptions: _TypeAlias = CommonSenseOptions  # noqa: Y015
+
+@_typing.final
+class PairOptions(_message.Message):
+    """docs/improved.md says what it computes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HIDDEN_UNITS_FIELD_NUMBER: _builtins.int
+    PAIR_UNITS_FIELD_NUMBER: _builtins.int
+    PAIR_KEEP_PROB_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    hidden_units: _builtins.int
+    """The widths of a proposal's state, and of a pair's."""
+    pair_units: _builtins.int
+    pair_keep_prob: _builtins.float
+    temperature: _builtins.float
+    """Of the matching. Under 1, a preference grows from step to step."""
+    candidates: _builtins.int
+    """In prediction, the likeliest names on boxes, of which every two are tried."""
+    def __init__(
+        self,
+        *,
+        hidden_units: _builtins.int | None = ...,
+        pair_units: _builtins.int | None = ...,
+        pair_keep_prob: _builtins.float | None = ...,
+        temperature: _builtins.float | None = ...,
+        candidates: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "hidden_units", b"hidden_units", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "temperature", b"temperature"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "hidden_units", b"hidden_units", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "temperature", b"temperature"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PairOptions: _TypeAlias = PairOptions  # noqa: Y015
 
 @_typing.final
 class Glat(_message.Message):

@@ -55,6 +55,7 @@ class CaptionGraphReader(_message.Message):
     FEATURE_DIMENSIONS_FIELD_NUMBER: _builtins.int
     MAX_N_PROPOSAL_FIELD_NUMBER: _builtins.int
     EXTRACTOR_FIELD_NUMBER: _builtins.int
+    DETECTIONS_FIELD_NUMBER: _builtins.int
     NUM_PARALLEL_CALLS_FIELD_NUMBER: _builtins.int
     PREFETCH_BUFFER_SIZE_FIELD_NUMBER: _builtins.int
     SHUFFLE_BUFFER_SIZE_FIELD_NUMBER: _builtins.int
@@ -67,6 +68,10 @@ class CaptionGraphReader(_message.Message):
     extractor: _builtins.str
     """What made the features. Records and detectors that say otherwise are refused. Training takes it
     from its records.
+    """
+    detections: _builtins.bool
+    """Whether the detector's labels and scores are read. Only pair_options uses them. Unset: if the
+    training records have them.
     """
     num_parallel_calls: _builtins.int
     """Upper bounds on reading threads and on batches read ahead. They change no result."""
@@ -86,14 +91,15 @@ class CaptionGraphReader(_message.Message):
         feature_dimensions: _builtins.int | None = ...,
         max_n_proposal: _builtins.int | None = ...,
         extractor: _builtins.str | None = ...,
+        detections: _builtins.bool | None = ...,
         num_parallel_calls: _builtins.int | None = ...,
         prefetch_buffer_size: _builtins.int | None = ...,
         shuffle_buffer_size: _builtins.int | None = ...,
         interleave_cycle_length: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size", "extractor", b"extractor", "feature_dimensions", b"feature_dimensions", "interleave_cycle_length", b"interleave_cycle_length", "max_n_proposal", b"max_n_proposal", "num_parallel_calls", b"num_parallel_calls", "prefetch_buffer_size", b"prefetch_buffer_size", "shuffle_buffer_size", b"shuffle_buffer_size"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size", "detections", b"detections", "extractor", b"extractor", "feature_dimensions", b"feature_dimensions", "interleave_cycle_length", b"interleave_cycle_length", "max_n_proposal", b"max_n_proposal", "num_parallel_calls", b"num_parallel_calls", "prefetch_buffer_size", b"prefetch_buffer_size", "shuffle_buffer_size", b"shuffle_buffer_size"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size", "extractor", b"extractor", "feature_dimensions", b"feature_dimensions", "input_pattern", b"input_pattern", "interleave_cycle_length", b"interleave_cycle_length", "max_n_proposal", b"max_n_proposal", "num_parallel_calls", b"num_parallel_calls", "prefetch_buffer_size", b"prefetch_buffer_size", "shuffle_buffer_size", b"shuffle_buffer_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size", "detections", b"detections", "extractor", b"extractor", "feature_dimensions", b"feature_dimensions", "input_pattern", b"input_pattern", "interleave_cycle_length", b"interleave_cycle_length", "max_n_proposal", b"max_n_proposal", "num_parallel_calls", b"num_parallel_calls", "prefetch_buffer_size", b"prefetch_buffer_size", "shuffle_buffer_size", b"shuffle_buffer_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

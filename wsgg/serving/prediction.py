@@ -5,9 +5,10 @@ import logging
 import pathlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import numpy as np
 import tensorflow as tf
 
-from wsgg.data import batches
+from wsgg.data import batches, detections
 from wsgg.data.batches import Proposals
 from wsgg.data.features import Features
 from wsgg.data.reader import Reader
@@ -15,7 +16,7 @@ from wsgg.data.records import FILE, Record
 from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.errors import UserError
 from wsgg.models.base import compiled
-from wsgg.models.decoder import Decoder
+from wsgg.models.base_decoder import BaseDecoder
 from wsgg.names import Names
 from wsgg.photos import extraction, reading
 from wsgg.photos.detector import Detector
@@ -38,6 +39,7 @@ def open_records(model: Served, patterns: Sequence[str], task: str = "") -> Read
         feature_dimensions=model.feature_dimensions,
         max_n_proposal=model.max_n_proposal,
         extractor=model.extractor,
+        detections=model.detections,
     )
     return Reader(options, "--input_pattern", task=task)
 
@@ -52,7 +54,7 @@ def predict(model: Served, reader: Reader) -> Iterator[tuple[Record, BoxedTriple
         yield from zip(records, outputs.by_image(result), strict=False)
 
 
-def _with_names(decoder: Decoder) -> Callable[..., Outputs]:
+def _with_names(decoder: BaseDecoder) -> Callable[..., Outputs]:
     spec, words = decoder.model.batch_spec(), tf.constant(decoder.vocabulary.words)
 
     @compiled(input_signature=[spec.proposals, tf.TensorSpec([None, None], tf.int32)])
@@ -63,12 +65,23 @@ def _with_names(decoder: Decoder) -> Callable[..., Outputs]:
     return lambda *given: outputs.with_words(decode(*given), words)
 
 
-def predict_one(model: Served, found: Features) -> BoxedTriples:
-    if (width := found.features.shape[1]) != model.feature_dimensions:
+def model_input(model: Served, found: Features) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes and features that it reads."""
+    most = model.max_n_proposal
+    boxes, features = found.boxes[:most], found.features[:most]
+    labels, scores = found.labels[:most], found.scores[:most]
+    if (width := features.shape[1]) != model.feature_dimensions:
         raise UserError(
             f"the features are {width} wide, and the model's {model.feature_dimensions}"
         )
-    proposals = batches.pad_proposals([found[:2]], (1, len(found.boxes), width))
+    if model.detections and not len(labels) == len(scores) == len(boxes):
+        raise UserError("the model needs the detector's labels and scores, one for each box")
+    return boxes, detections.join(features, labels, scores) if model.detections else features
+
+
+def predict_one(model: Served, found: Features) -> BoxedTriples:
+    boxes, features = model_input(model, found)
+    proposals = batches.pad_proposals([(boxes, features)], (1, len(boxes), features.shape[1]))
     return next(outputs.by_image(_serve(model, proposals)))
 
 
@@ -115,5 +128,4 @@ def of_photos(
 
 
 def _serve(model: Served, proposals: Proposals) -> Outputs:
-    boxes, features, counts = map(tf.constant, proposals)
-    return model.serve(proposal_boxes=boxes, proposal_features=features, num_proposals=counts)
+    return model.serve(*map(tf.constant, proposals))

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from wsgg import config, files, runtime
 from wsgg.errors import UserError
-from wsgg.models.decoder import Decoder
+from wsgg.models.base_decoder import BaseDecoder
 from wsgg.models.loading import trained_decoder
 from wsgg.serving.signatures import Outputs, Signatures
 from wsgg.storage.experiment import Experiment, Fusion
@@ -20,13 +20,14 @@ _CONTENTS = ("saved_model.pb", "fingerprint.pb", "variables/variables.*", _DESCR
 
 
 class Served(NamedTuple):
-    """A model behind its default signature."""
+    """`serve` takes the three tensors of `Proposals`."""
 
     serve: Callable[..., Outputs]
     feature_dimensions: int
     max_n_proposal: int
     extractor: str
-    decoder: Decoder | None = None  # of a model folder
+    detections: bool
+    decoder: BaseDecoder | None = None  # of a model folder
 
 
 def from_folder(
@@ -34,9 +35,14 @@ def from_folder(
 ) -> Served:
     reader = config.serving_reader(experiment.pipeline)
     decoder = trained_decoder(experiment, checkpoint, fusion)
-    serve = Signatures(decoder, reader.max_n_proposal).serve.get_concrete_function()
+    serve = Signatures(decoder, reader.max_n_proposal).serve_joined.get_concrete_function()
     return Served(
-        serve, reader.feature_dimensions, reader.max_n_proposal, reader.extractor, decoder
+        serve,
+        reader.feature_dimensions,
+        reader.max_n_proposal,
+        reader.extractor,
+        reader.detections,
+        decoder,
     )
 
 
@@ -48,9 +54,13 @@ def from_export(path: pathlib.Path) -> Served:
         description = json.loads(files.read_text(path / _DESCRIPTION, "export's description"))
         if description["format"] > FORMAT:
             raise UserError(f"{path}: is from a later wsgg; upgrade to read it")
-        serve = tf.saved_model.load(str(path)).signatures["serving_default"]
+        loaded, detected = tf.saved_model.load(str(path)), description.get("detections", False)
+
+        def serve(*proposals: tf.Tensor) -> Outputs:
+            return (loaded.serve_joined if detected else loaded.serve)(*proposals)
+
         sizes = description["feature_dimensions"], description["max_n_proposal"]
-        return Served(serve, *sizes, description.get("extractor", ""))
+        return Served(serve, *sizes, description.get("extractor", ""), detected)
     except (tf.errors.OpError, OSError, ValueError, KeyError, IndexError) as error:
         raise UserError(f"{path}: the export is damaged: {error}") from error
 
@@ -73,6 +83,7 @@ def export(
         "max_n_proposal": reader.max_n_proposal,
         "vocabulary": decoder.vocabulary.words[1:],
         "extractor": reader.extractor,
+        "detections": reader.detections,
         "fused": bool(fusion),
     }
     signatures = {"serving_default": module.serve, "serving_examples": module.serve_examples}

@@ -4,19 +4,20 @@ import functools
 
 import tensorflow as tf
 
-from wsgg.data import records
+from wsgg.data import detections, records
 from wsgg.data.batches import PROPOSAL_SIZES, Proposals
-from wsgg.models.decoder import Decoder
+from wsgg.models.base_decoder import BaseDecoder
 from wsgg.serving import outputs
 
 Outputs = dict[str, tf.Tensor]
 
 
 class Signatures(tf.Module):
-    def __init__(self, decoder: Decoder, max_proposals: int, jit_compile: bool = True) -> None:
+    def __init__(self, decoder: BaseDecoder, max_proposals: int, jit_compile: bool = True) -> None:
         super().__init__()
         self._decoder, self._most = decoder, max_proposals
-        self._width = decoder.model.feature_width
+        self._detected = decoder.model.detected
+        self._width = decoder.model.feature_width - detections.WIDTH * self._detected
         # The signatures read only the decoder's. The others make the export the whole model.
         self.decoder_weights = decoder.variables
         self.model_weights = {name: w.value for name, w in decoder.model.named_weights().items()}
@@ -28,8 +29,17 @@ class Signatures(tf.Module):
         ]
         examples = [tf.TensorSpec([None], tf.string, "examples")]
         function = functools.partial(tf.function, autograph=False)
-        self._compiled = function(self._decode, input_signature=arrays, jit_compile=jit_compile)
-        self.serve = function(self._serve, input_signature=arrays)
+        joined = decoder.model.batch_spec().proposals
+        self._compiled = function(self._decode, input_signature=joined, jit_compile=jit_compile)
+        # For records and photos, whose reader has joined the detector's columns to the features.
+        self.serve_joined = function(self._serve, input_signature=joined)
+        if self._detected:
+            arrays += [
+                tf.TensorSpec([None, None], tf.string, "proposal_labels"),
+                tf.TensorSpec([None, None], tf.float32, "proposal_scores"),
+            ]
+        serve = self._serve_detected if self._detected else self._serve
+        self.serve = function(serve, input_signature=arrays)
         self.serve_examples = function(self._serve_examples, input_signature=examples)
 
     def _serve(
@@ -54,6 +64,20 @@ class Signatures(tf.Module):
         joined = {n: tf.reshape(value, [-1, *value.shape[2:]]) for n, value in results.items()}
         words = tf.constant(self._decoder.vocabulary.words)
         return outputs.with_words({name: value[:images] for name, value in joined.items()}, words)
+
+    def _serve_detected(
+        self,
+        proposal_boxes: tf.Tensor,
+        proposal_features: tf.Tensor,
+        num_proposals: tf.Tensor,
+        proposal_labels: tf.Tensor,
+        proposal_scores: tf.Tensor,
+    ) -> Outputs:
+        shapes = tf.stack([tf.shape(proposal_labels), tf.shape(proposal_scores)])
+        same = tf.reduce_all(shapes == tf.shape(proposal_features)[:2])
+        _need(same, "proposal_labels and proposal_scores must be B x N")
+        joined = detections.join_tensors(proposal_features, proposal_labels, proposal_scores)
+        return self._serve(proposal_boxes, joined, num_proposals)
 
     def _in_pieces(self, proposals: Proposals) -> Proposals:
         """With a first axis over pieces of 1, 8 or 32 images, N being one of PROPOSAL_SIZES."""
@@ -87,6 +111,9 @@ class Signatures(tf.Module):
     def _serve_examples(self, examples: tf.Tensor) -> Outputs:
         sides = records.box_keys(records.PROPOSAL)
         fields = {key: tf.io.RaggedFeature(tf.float32) for key in [*sides, records.FEATURE]}
+        if self._detected:
+            fields[records.LABEL] = tf.io.RaggedFeature(tf.string)
+            fields[records.SCORE] = tf.io.RaggedFeature(tf.float32)
         fields[records.N_PROPOSAL] = tf.io.FixedLenFeature([], tf.int64, default_value=0)
         parsed = tf.io.parse_example(examples, fields)
         counts = tf.cast(parsed[records.N_PROPOSAL], tf.int32)
@@ -99,7 +126,10 @@ class Signatures(tf.Module):
             return tf.reshape(rows, [tf.size(examples), size, each])
 
         boxes = tf.concat([padded(side, 1) for side in sides], -1)
-        return self.serve(boxes, padded(records.FEATURE, self._width), tf.minimum(counts, size))
+        more = [padded(key, 1)[..., 0] for key in (records.LABEL, records.SCORE) if self._detected]
+        return self.serve(
+            boxes, padded(records.FEATURE, self._width), tf.minimum(counts, size), *more
+        )
 
 
 def _largest(counts: tf.Tensor) -> tf.Tensor:

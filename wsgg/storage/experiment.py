@@ -75,6 +75,7 @@ def load(
         options = config.model_options(pipeline).preprocess_options
         options.closed_vocabulary_file = str(pathlib.Path(closed_vocabulary_file).absolute())
     if not folder.has_model():
+        _take_from_records(pipeline)
         return Experiment(folder, pipeline, _new_words(pipeline))
 
     changes = _changes(folder, pipeline, is_named=bool(model_dir))
@@ -89,6 +90,16 @@ def load(
 
 def _kind(pipeline: Pipeline) -> str:
     return "GLAT" if config.is_glat(pipeline) else "WSSGG"
+
+
+def _take_from_records(pipeline: Pipeline) -> None:
+    """Decides whether the improved recipe reads the detector's labels and scores."""
+    given = config.detections(pipeline)
+    if given is None and config.model_options(pipeline).HasField("pair_options"):
+        from wsgg.data.reader import Reader  # Late, as it imports TensorFlow.
+
+        given = Reader(config.reader(pipeline, "train_reader"), "train_reader").has_detections()
+    config.set_detections(pipeline, given)
 
 
 def _new_words(pipeline: Pipeline) -> Vocabularies | NodeWords:
@@ -106,6 +117,9 @@ def _changes(folder: ModelFolder, pipeline: Pipeline, is_named: bool) -> dict[st
         raise UserError(f"{folder}: holds a {_kind(stored)} model; give a new --model_dir")
     extractors.check(config.extractor(pipeline), config.extractor(stored), "the config")
     config.set_extractor(pipeline, config.extractor(stored))
+    if config.detections(pipeline) is None:
+        config.set_detections(pipeline, config.detections(stored))
+    config.set_detections(pipeline, config.detections(pipeline))
     changes = config.differences(stored, pipeline)
     # Configs in different folders can share a name, and so a default model folder.
     telling = [name for name in changes if name.startswith(("model.", "train_reader.", "seed"))]

@@ -20,7 +20,7 @@ from wsgg.evaluation.recall import Recall, Words, text_triples
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.losses import Mean
 from wsgg.models.base import compiled
-from wsgg.models.decoder import Decoder
+from wsgg.models.base_decoder import BaseDecoder
 from wsgg.models.grounder import Grounder
 from wsgg.progress import counted
 from wsgg.protos.reader_pb2 import CaptionGraphReader
@@ -35,7 +35,7 @@ _STAGES = {"perception": "perception", "perception_nodes": "perception, by nodes
 class Evaluator:
     def __init__(
         self,
-        decoder: Decoder,
+        decoder: BaseDecoder,
         reader: Reader,
         training: CaptionGraphReader | None = None,
         grounding: bool = False,
@@ -67,7 +67,7 @@ class Evaluator:
         self.decoder.refresh()
         recalls: dict[str, Recall] = collections.defaultdict(Recall)
         samples: list[tuple[BoxedTriples, BoxedTriples]] = []
-        for record, boxes, stages in counted(self._predictions(), len(self.reader)):
+        for record, boxes, stages in counted(self.predictions(), len(self.reader)):
             annotations = record.annotations()
             for name, triples in stages.items():
                 recalls[name].add(annotations, triples, boxes if name == "final" else None)
@@ -125,7 +125,8 @@ class Evaluator:
         losses = model(batch, dropout=Dropout(), other=other).losses
         return {name: tf.stack(loss) for name, loss in losses.items() if model.loss_weight(name)}
 
-    def _predictions(self) -> Iterator[tuple[Record, np.ndarray, dict[str, BoxedTriples]]]:
+    def predictions(self) -> Iterator[tuple[Record, np.ndarray, dict[str, BoxedTriples]]]:
+        """Each record, with its proposals and each stage's triples."""
         self._decode.get_concrete_function()  # Traced here, not by several threads at once.
 
         def decode(proposals: Proposals, *names: np.ndarray) -> tuple[Proposals, dict]:

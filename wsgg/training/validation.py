@@ -7,8 +7,7 @@ import time
 
 from wsgg import config
 from wsgg.data.reader import Reader
-from wsgg.models.decoder import Decoder
-from wsgg.models.loading import new_model
+from wsgg.models.loading import decoder_of, new_model
 from wsgg.serving import drawing
 from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint
@@ -35,7 +34,7 @@ class Validator:
         else:
             options = config.reader(pipeline, "eval_reader")
             reader = Reader(options, "eval_reader", self._options.steps * options.batch_size)
-            decoder = Decoder(model, experiment.vocabularies.closed)
+            decoder = decoder_of(model, experiment.vocabularies.closed)
             training = config.reader(pipeline, "train_reader")
             self._evaluator = Evaluator(decoder, reader, training, grounding=True)
         self._summaries = Summaries(self._folder.path / "eval")
