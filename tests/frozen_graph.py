@@ -1,11 +1,19 @@
-"""A small graph in the form of the Object Detection API's frozen Faster R-CNN.
+"""A small graph in the form of the Object Detection API's frozen Faster R-CNN, and photos for it.
 
 Its proposals are the left and the right half, and padding. A box's feature is its mean colour.
 """
 
 import tensorflow as tf
+from PIL import Image
 
+RED, BLUE = (255, 0, 0), (0, 0, 255)
 HALVES = [[0, 0, 1, 0.5], [0, 0.5, 1, 1]]
+
+
+def halves(left=RED, right=BLUE, size=(60, 40)):
+    picture = Image.new("RGB", size, right)
+    picture.paste(left, (0, 0, size[0] // 2, size[1]))
+    return picture
 
 
 def write(folder, scale=1.0):

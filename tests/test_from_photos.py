@@ -11,7 +11,7 @@ from PIL import Image
 
 import wsgg
 from tests import frozen_graph, layouts, support
-from tests.test_photos import halves
+from tests.frozen_graph import halves
 from wsgg.data import records
 from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.errors import UserError

@@ -70,6 +70,7 @@ def test_each_setting_has_its_supervision_and_the_same_annotations(home):
         (["dog", "hat"], []),
     ]
     for record in graphs, captions:
+        assert record.text("image/extractor") == "faster-rcnn"
         assert len(record.proposals(1536, 99)[0]) == 20
         assert record.annotations().words == [("man", "on", "horse"), ("man", "near", "man")]
         np.testing.assert_allclose(record.annotations().subject_boxes[0], [0.2, 0.1, 0.6, 0.5])

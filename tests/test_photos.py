@@ -11,24 +11,18 @@ import pytest
 from PIL import ExifTags, Image, ImageDraw
 
 from tests import frozen_graph, layouts, support
+from tests.frozen_graph import BLUE, RED, halves
 from wsgg.boxes import pairwise_iou
 from wsgg.data import features
 from wsgg.errors import UserError
 from wsgg.names import Names
 from wsgg.photos import detector, extraction, reading
 
-RED, BLUE = (255, 0, 0), (0, 0, 255)
 # Stored models name it, so it must not change with the libraries.
 IDENTITY = "detr-dinov2/1/079434886db4"
 needs_images = pytest.mark.skipif(
     not importlib.util.find_spec("transformers"), reason="needs the images extra"
 )
-
-
-def halves(left=RED, right=BLUE, size=(60, 40)):
-    picture = Image.new("RGB", size, right)
-    picture.paste(left, (0, 0, size[0] // 2, size[1]))
-    return picture
 
 
 def test_photos_as_people_have_them(tmp_path):

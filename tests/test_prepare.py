@@ -7,7 +7,7 @@ import pytest
 import tensorflow_datasets as tfds
 
 from tests import layouts, support
-from wsgg import config
+from wsgg import config, config_checks
 from wsgg.building import build, shards
 from wsgg.data.reader import Reader
 from wsgg.errors import UserError
@@ -131,6 +131,20 @@ def test_bad_input_is_named_and_leaves_nothing(folder, lines, arrays, message):
     with pytest.raises(UserError, match=message):
         prepare(folder, [graph(0), *lines])
     assert sorted(os.listdir(folder)) == ["features", "glove.txt", "in.jsonl"]
+
+
+def test_the_improved_recipe_is_the_default_and_either_is_sized_to_the_data(folder):
+    lines = [graph(n) for n in range(30)]
+    improved, papers = prepare(folder, lines), prepare(folder, lines, "paper", recipe="paper")
+    assert config.model_options(improved).HasField("pair_options")
+    assert improved.train_config.learning_rate_schedule.polynomial_decay.decay_steps == 500
+    assert config.model_options(papers).detection_options.predict_attributes
+    for pipeline in improved, papers:
+        config_checks.check(pipeline)
+        assert (
+            pipeline.train_config.max_steps,
+            config.serving_reader(pipeline).max_n_proposal,
+        ) == (500, 5)
 
 
 def test_a_folder_in_use_is_never_replaced(folder):

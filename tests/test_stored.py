@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from tests import support
+from wsgg import config
+from wsgg.data import vocabulary
 from wsgg.errors import UserError
 from wsgg.serving import prediction, saved_model, writing
 from wsgg.storage import checkpoints, experiment
@@ -46,3 +48,19 @@ def test_a_later_format_is_refused(tmp_path):
     np.savez(tmp_path / "later.npz", format=checkpoints.FORMAT + 1)
     with pytest.raises(UserError, match="from a later wsgg"):
         checkpoints.read(tmp_path / "later.npz")
+
+
+def test_a_prepared_folder_an_improved_model_a_glat_and_their_fused_export(tmp_path):
+    stored = support.ROOT / "tests/data/stored/improved-1"
+    pipeline = config.load(stored / "data/pipeline.pbtxt")
+    assert vocabulary.load(config.model_options(pipeline).preprocess_options).closed.id("riding")
+    fusion = experiment.load_fusion(str(stored / "glat"))
+    folder = saved_model.from_folder(experiment.load(None, str(stored / "model")), None, fusion)
+    expected = best_relations(stored / "graphs.jsonl")
+    expected = [row | {"score": pytest.approx(row["score"], 1e-4)} for row in expected]
+    for model in folder, saved_model.from_export(stored / "export"):
+        reader = prediction.open_records(
+            model, config.reader(pipeline, "train_reader").input_pattern
+        )
+        writing.write(prediction.of_records(model, reader, {}, []), tmp_path / "graphs")
+        assert best_relations(tmp_path / "graphs") == expected

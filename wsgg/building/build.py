@@ -83,14 +83,19 @@ class Build:
         width, extractor = sample.features.shape[1], sample.extractor
         plan = shards.plan(folder, sizes, sample.features.nbytes)
         targets = self.classes if self.match_inflections else ()
-        writer = shards.Writer(staged, self.parser, width, extractor, self.max_proposals, targets)
+        recorded = (
+            extractor or extractors.FASTER_RCNN * self.is_paper
+        )  # The authors' files don't say.
+        writer = shards.Writer(
+            staged, self.parser, width, extractor, recorded, self.max_proposals, targets
+        )
         tallies = shards.write(writer, plan, self.beam_options)
         shards.describe(folder, plan)
 
         _log.info("Reading the word vectors")
         improved = self.recipe == "improved" or not (self.recipe or self.is_paper)
         pipeline = sizing.recipe(tallies, width, improved)
-        config.set_extractor(pipeline, extractor or extractors.FASTER_RCNN * self.is_paper)
+        config.set_extractor(pipeline, extractor)
         if improved or not self.is_paper:
             sizing.fit(pipeline, tallies)
         options = config.model_options(pipeline).preprocess_options

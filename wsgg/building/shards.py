@@ -44,7 +44,8 @@ class Writer:
     staging: pathlib.Path
     parser: Parser
     width: int
-    extractor: str
+    extractor: str  # of the feature files
+    recorded_extractor: str
     max_proposals: int | None
     inflection_targets: Sequence[str]
 
@@ -82,7 +83,7 @@ class Writer:
                     scores=found.scores,
                     name="" if is_number else str(image.id),
                     file=image.file,
-                    extractor=found.extractor,
+                    extractor=self.recorded_extractor,
                 )
                 file.write(record)
                 tally.add(image, graphs, len(found.boxes))
