@@ -83,9 +83,8 @@ class Build:
         width, extractor = sample.features.shape[1], sample.extractor
         plan = shards.plan(folder, sizes, sample.features.nbytes)
         targets = self.classes if self.match_inflections else ()
-        recorded = (
-            extractor or extractors.FASTER_RCNN * self.is_paper
-        )  # The authors' files don't say.
+        # The authors' files don't say what made them.
+        recorded = extractor or extractors.FASTER_RCNN * self.is_paper
         writer = shards.Writer(
             staged, self.parser, width, extractor, recorded, self.max_proposals, targets
         )

@@ -16,13 +16,13 @@ class FeatureFolder:
         self.path = path
 
     def find(self, image: Image) -> pathlib.Path | None:
-        """By its id, else by its file: in the original's layout, flat, or in any subfolder."""
+        """In the usual places by its id or its file. Else anywhere, by its file or its id."""
         names = list(filter(None, [str(image.id), image.file]))
         for name in names:
             for place in (self.path / f"{each}.npz" for each in _usual(name)):
                 if os.path.isfile(place):
                     return place
-        found = (self._names.find(name, image.where) for name in names)
+        found = (self._names.find(name, image.where) for name in reversed(names))
         return next((self.path / f"{name}.npz" for name in found if name), None)
 
     @functools.cached_property

@@ -10,8 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 WIDTH, BUCKETS = 2, 2048
-# Some proposals have no score: the default detector's regions have 0.
-_LEAST_SCORE = 0.01
+_LEAST_SCORE = 0.01  # Its logarithm is an input.
 
 
 def join(

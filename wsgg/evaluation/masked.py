@@ -39,10 +39,10 @@ class Frequencies:
 
     def guess(self, graph: np.ndarray) -> np.ndarray:
         votes: list[collections.Counter] = [collections.Counter() for _ in graph]
-        for node, word, (both, *fewer, _) in _contexts(graph):
+        for node, word, contexts in _contexts(graph):
             if word < FIRST_WORD:
                 # Each level matters only where the one before has little to say.
-                for weight, context in (1, both), *((0.1, each) for each in fewer), (0.001, _):
+                for weight, context in zip((1, 0.1, 0.1, 0.001), contexts, strict=True):
                     counts = self._counts.get(context, collections.Counter())
                     total = counts.total() + 1
                     votes[node].update({w: weight * n / total for w, n in counts.items()})
@@ -61,8 +61,5 @@ def _contexts(graph: np.ndarray) -> Iterator[tuple[int, int, list[tuple]]]:
             for place, node in enumerate(nodes):
                 a, b = (words[other] for at, other in enumerate(nodes) if at != place)
                 # None stands for any word, and a masked one matches no count.
-                yield (
-                    node,
-                    words[node],
-                    [(place, a, b), (place, a, None), (place, None, b), (place,)],
-                )
+                contexts = [(place, a, b), (place, a, None), (place, None, b), (place,)]
+                yield node, words[node], contexts

@@ -92,7 +92,8 @@ class DetrDino:
         labels = [names[n] for n in classes[order, :-1].argmax(axis=1).tolist()] + [REGION] * len(
             parts
         )
-        scores = np.pad(scores[order], (0, len(parts)))
+        # Regions rank just under the confident objects. With no score, training would pass them by.
+        scores = np.pad(scores[order], (0, len(parts)), constant_values=_CONFIDENT)
 
         objects = regions.distinct(boxes[: (scores > _CONFIDENT).sum()], _OVERLAP, _OBJECTS)
         rows = np.array([*objects, *range(len(order), len(boxes)), *range(len(order))])

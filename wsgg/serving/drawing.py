@@ -21,8 +21,8 @@ _COLOURS = (
     *("#c2338f", "#0e8590", "#6b6b12", "#3b3bb0", "#555555", "#9c1c4b"),
 )
 _MOST_RELATIONS = 10
-_SAME_THING = 0.5  # IoU, for boxes of one name
-_SAME_BOX = 0.95  # and of two
+_SAME_BOX = 0.95  # IoU
+_SAME_THING = 0.4  # of the smaller of two predicted boxes with one name
 
 
 class Shown(NamedTuple):
@@ -41,8 +41,9 @@ def select(triples: BoxedTriples) -> Shown:
 
     def find(name: str, box: np.ndarray, among: list[tuple[str, np.ndarray]]) -> int | None:
         overlaps = pairwise_iou(box[None], np.reshape([b for _, b in among], (-1, 4)))[0]
-        for number, (other, _) in enumerate(among):
-            if other == name and overlaps[number] > (_SAME_THING if is_predicted else _SAME_BOX):
+        for number, (other, own) in enumerate(among):
+            is_piece = is_predicted and _share(box, own) > _SAME_THING
+            if other == name and (is_piece or overlaps[number] > _SAME_BOX):
                 return number
         if is_predicted and (overlaps > _SAME_BOX).any():
             return None
@@ -84,6 +85,13 @@ def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:
     for column, picture in enumerate(pictures):
         joined.paste(picture, (column * width, 0))
     return joined
+
+
+def _share(first: np.ndarray, second: np.ndarray) -> float:
+    """Of the smaller box, that the two have in common."""
+    sides = np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])
+    smaller = min(np.prod(box[2:] - box[:2]) for box in (first, second))
+    return float(sides.clip(0).prod() / max(smaller, 1e-9))
 
 
 def _boxes(shown: Shown, photo: Image.Image) -> Image.Image:
