@@ -15,6 +15,7 @@ from tests import support
 from wsgg.data import records
 from wsgg.data.records import Record
 from wsgg.data.tfrecord import RecordFiles
+from wsgg.data.vocabulary import Vocabularies
 from wsgg.errors import UserError
 from wsgg.models import loading, original
 from wsgg.serving import outputs, prediction, saved_model
@@ -63,7 +64,7 @@ def export(folder):
 
 @pytest.fixture(scope="module")
 def serve(export):
-    signature = saved_model.from_export(export).serve
+    signature = tf.saved_model.load(export).signatures["serving_default"]
     return lambda boxes, features, counts: signature(
         proposal_boxes=tf.constant(boxes, tf.float32),
         proposal_features=tf.constant(features, tf.float32),
@@ -151,7 +152,9 @@ def test_an_export_for_other_words_without_xla_replaces_the_one_before(folder, e
         return next(prediction.predict(model, prediction.open_records(model, [EXAMPLES])))[1]
 
     path = shutil.copytree(export, tmp_path / "export")
-    assert_recorded(first_image(ModelFolder(folder).vocabularies().training.words[::-1], path), 0)
+    assert_recorded(
+        first_image(ModelFolder(folder).vocabularies(Vocabularies).training.words[::-1], path), 0
+    )
     assert b"_XlaMustCompile\x12\x02(\x01" not in (path / "saved_model.pb").read_bytes()
     assert b"_XlaMustCompile\x12\x02(\x01" in (export / "saved_model.pb").read_bytes()
     assert set(np.ravel(first_image(["dog", "on", "car"], path).words)) == {"dog", "on", "car"}
@@ -169,7 +172,9 @@ def test_the_test_job_writes_the_originals_csv(folder, tmp_path):
     (folder / "testing_result_file.csv").write_text("stale")
     support.run("train", f"--model_dir={folder}", "--job=test", f"--testing_input_pattern={path}")
     (result,) = csv.DictReader((folder / "testing_result_file.csv").read_text().splitlines())
-    assert len(result) == 11
+    kinds = ["n_example", *(f"{how}recall@{k}" for how in ("", "per_image_") for k in (50, 100))]
+    names = {f"metrics/{stage}scene_graph_{kind}" for stage in ("", "initial_") for kind in kinds}
+    assert names | {"metrics/accuracy"} <= result.keys() and len(result) == 33
     assert result["metrics/scene_graph_n_example"] == "35.0000"
     assert result["metrics/scene_graph_recall@50"] == "0.5000"
     assert result["metrics/scene_graph_per_image_recall@100"] == "1.0000"

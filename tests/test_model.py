@@ -88,7 +88,7 @@ def test_predictions_do_not_depend_on_padding_or_neighbours(tmp_path):
     for image in range(len(IMAGES)):
         own = slice(image, image + 1)
         alone = decode(batches.Proposals(boxes[own, :6], features[own, :6], counts[own]))
-        for ours, theirs in zip(alone[1:], together[1:], strict=True):
+        for ours, theirs in zip(alone[1:3], together[1:3], strict=True):
             kept = np.isfinite(theirs.log_prob[image])
             assert (np.isfinite(ours.log_prob[0]) == kept).all()
             for left, right in zip(ours, theirs, strict=True):

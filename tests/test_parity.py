@@ -104,7 +104,7 @@ def test_total_loss_after_three_steps(case):
 def test_detections_and_triples(case):
     decoder = Decoder(case.model, case.model.vocabulary)
     decoded = compiled(lambda proposals: decoder(proposals))(case.batch.proposals)
-    detections, initial, refined = tf.nest.map_structure(lambda value: value.numpy(), decoded)
+    detections, initial, refined = tf.nest.map_structure(lambda value: value.numpy(), decoded[:3])
     words = np.array(decoder.vocabulary.words)
 
     def rows(triples):

@@ -139,6 +139,8 @@ def frequent_predicates(run: experiment.Experiment) -> Callable[[Any], BoxedTrip
             for word in own.keys() | overall.keys():
                 share = (own[word] + overall.get(word, 0)) / (own.total() + 1)
                 ranked.append((-p_s * p_o * share, (s, word, o), i, j))
+        if not ranked:
+            return BoxedTriples([], boxes[:0], boxes[:0])
         _, triples, first, second = zip(*sorted(ranked)[:100], strict=True)
         return BoxedTriples(triples, boxes[list(first)], boxes[list(second)])
 

@@ -1,25 +1,22 @@
 """Runs the whole pipeline on a synthetic world. It needs no download.
 
 python -m wsgg.demo [--output_dir=FOLDER]
+
+The folder must be new or empty. By default it is logs/demo-1, then logs/demo-2, and so on.
 """
 
 import itertools
 import pathlib
 
-from absl import flags
-
 from wsgg import cli
 from wsgg.errors import UserError
 
-cli.uses(__name__, cli.OVERRIDE)
-_OUTPUT_DIR = flags.DEFINE_string(
-    "output_dir", None, "A new or empty folder. Default: logs/demo-1, then logs/demo-2, and so on."
-)
+cli.uses(__name__, cli.OVERRIDE, cli.OUTPUT_DIR)
 
 
 def main() -> None:
     numbered = (pathlib.Path(f"logs/demo-{number}") for number in itertools.count(1))
-    folder = pathlib.Path(_OUTPUT_DIR.value or next(p for p in numbered if not p.exists()))
+    folder = pathlib.Path(cli.OUTPUT_DIR.value or next(p for p in numbered if not p.exists()))
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder}: isn't empty; give a new --output_dir")
     from wsgg.demo import run
