@@ -117,6 +117,10 @@ def time_saved_model(reader: Reader, scratch: pathlib.Path) -> None:
             "proposal_features": tf.constant(features[None]),
             "num_proposals": tf.constant([len(boxes)]),
         }
+        if "proposal_labels" in serve.structured_input_signature[1]:
+            labels, scores = reader.record(index).detections() or ([], [])
+            inputs["proposal_labels"] = tf.constant([labels[: len(boxes)]])
+            inputs["proposal_scores"] = tf.constant([list(scores[: len(boxes)])])
         return lambda: serve(**inputs)["log_prob"].numpy()
 
     calls = [call(index) for index in range(min(len(reader), 200))]

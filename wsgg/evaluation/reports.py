@@ -30,7 +30,7 @@ def table(metrics: Mapping[str, float], protocol: str, boxes: str = "proposals")
                 figures = "".join(f"{100 * metrics[name]:7.2f}" for name in names)
                 lines.append(f"{f'{title}, {average}':28}{figures}")
     if "scene_graph_n_zero_shot" in metrics:
-        lines.append(f"Triples unseen in training: {metrics['scene_graph_n_zero_shot']:.0f}")
+        lines.append(f"Zero-shot triples: {metrics['scene_graph_n_zero_shot']:.0f}")
     if "scene_graph_recall_ceiling" in metrics:
         both = (
             f"{100 * metrics[f'scene_graph_{prefix}recall_ceiling']:.2f} {average}"

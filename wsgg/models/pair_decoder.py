@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from wsgg.data.batches import Proposals
 from wsgg.decoding.ranking import NOTHING, Detections, Triples, best, take, take_cells
+from wsgg.layers import geometry
 from wsgg.layers.dropout import Dropout
 from wsgg.models.base_decoder import Decoded, FoldedDecoder, WordLogits
 from wsgg.models.pairwise import Heads, Pairwise, pair_state
@@ -33,16 +34,7 @@ class PairDecoder(FoldedDecoder):
         )
         scores, rows, words = best(tf.where(usable, log_probs, NOTHING), count)
 
-        boxes = take(proposals.boxes, rows)
-        as_subject, as_object = (
-            tf.gather(side, words) for side in (heads.as_subject, heads.as_object)
-        )
-        every = pair_state(
-            heads, as_subject[:, :, None] + as_object[:, None], boxes[:, :, None], boxes[:, None]
-        )
-        sums = (
-            scores[:, :, None] + scores[:, None] + tf.math.log_sigmoid(heads.related(every)[..., 0])
-        )
+        sums = scores[:, :, None] + scores[:, None] + self._related(proposals.boxes, rows, words)
         sums, first, second = best(
             tf.where(rows[:, :, None] != rows[:, None], sums, NOTHING), total
         )
@@ -78,6 +70,22 @@ class PairDecoder(FoldedDecoder):
         rest = tf.math.log_sigmoid(self._weights.related(states)[..., 0])
         rest += sum(tf.reduce_logsumexp(each[..., 1:], -1) for each in (subjects, objects))
         return WordLogits(subjects, self._weights.predicates(states), objects, rest)
+
+    def _related(self, boxes: tf.Tensor, rows: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+        """log P(related) of every two candidates [B, D]. Those on one box share its geometry."""
+        heads: Heads = self._weights
+        size = tf.shape(boxes)[1]
+        used = tf.cast(tf.reduce_any(rows[:, :, None] == tf.range(size), 1), tf.float32)
+        _, members = tf.math.top_k(used, tf.minimum(size, rows.shape[1]))
+        places = tf.argmax(rows[:, :, None] == members[:, None], -1, output_type=tf.int32)
+        boxes = take(boxes, members)
+        seen = take(heads.geometry(geometry.pair(boxes[:, :, None], boxes[:, None])), places)
+        states = tf.gather(seen, places, axis=2, batch_dims=1)
+        states += tf.gather(heads.as_subject, words)[:, :, None]
+        states += tf.gather(heads.as_object, words)[:, None]
+        (kernel,), bias = heads.related
+        # A sum, not a product of matrices, so that XLA never stores the states.
+        return tf.math.log_sigmoid(tf.reduce_sum(tf.nn.relu(states) * kernel[:, 0], -1) + bias)
 
     def _names(self, proposals: Proposals, given: tf.Tensor | None) -> tf.Tensor:
         if given is not None:
