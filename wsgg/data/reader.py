@@ -17,7 +17,7 @@ from wsgg.data.vocabulary import Vocabulary
 from wsgg.errors import UserError
 from wsgg.protos.reader_pb2 import CaptionGraphReader
 
-_SAMPLE_SIZE = 512  # records that the static sizes are estimated from
+_SAMPLE_SIZE = 512  # records
 _PREFETCH_BYTES = 2**24
 
 
@@ -56,10 +56,13 @@ class Reader:
             record.refuse(f"lacks {LABEL} or {SCORE} for its proposals, and the model reads those")
         return boxes, detections.join(features, found[0][:most], found[1][:most])
 
+    def sample(self) -> list[int]:
+        """The indices of some records, evenly spread."""
+        return np.linspace(0, len(self) - 1, min(len(self), _SAMPLE_SIZE), dtype=int).tolist()
+
     def has_detections(self) -> bool:
         """Whether a sample of the records has proposals, all with labels and scores."""
-        sample = np.linspace(0, len(self) - 1, min(len(self), _SAMPLE_SIZE), dtype=int).tolist()
-        found = [self.record(index).detections() for index in sample]
+        found = [self.record(index).detections() for index in self.sample()]
         return all(found) and any(each and each[0] for each in found)
 
     def decode(
@@ -125,9 +128,8 @@ class TextBatches:
         # Two epochs' orders, as a batch can span both.
         self._order = functools.lru_cache(maxsize=2)(self._shuffle)
 
-        spread = np.linspace(0, len(reader) - 1, min(len(reader), _SAMPLE_SIZE), dtype=int)
         sizes, self.sample_has_known_words = [], False
-        for index in spread.tolist():
+        for index in reader.sample():
             example = self._example(index, np.random.default_rng(index))
             sizes.append(batches.size_of(example))
             self.sample_has_known_words |= any(example.nodes)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from wsgg.decoding.ranking import LOG_FLOOR, NOTHING, Triples, best, take
+from wsgg.decoding.ranking import LOG_FLOOR, NOTHING, Triples, best, repeats, take
 from wsgg.layers.linear import Affine, product
 from wsgg.layers.sequential import lstm_step
 
@@ -44,8 +44,7 @@ def refine(
     slots = initial.log_prob.shape[1]
     ends = tf.stack([initial.subject_proposals, initial.object_proposals], -1)
     pairs = ends[..., 0] * size + ends[..., 1]
-    earlier = tf.range(slots)[:, None] > tf.range(slots)
-    repeated = tf.reduce_any((pairs[:, :, None] == pairs[:, None]) & earlier, -1)
+    repeated = repeats(pairs[:, :, None] == pairs[:, None])
     wanted = tf.reshape((initial.log_prob > NOTHING) & ~repeated, [-1])
 
     # The whole batch's distinct pairs are queued and searched a block at a time: shapes stay

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from wsgg.decoding.ranking import NOTHING, Triples, best, take, take_cells
+from wsgg.decoding.ranking import NOTHING, Triples, best, repeats, take, take_cells
 
 # Triples are made of a node's best so many words.
 _NAMES, _PREDICATES = 3, 12
@@ -27,13 +27,13 @@ def from_triples(triples: Triples, most_proposals: int) -> Nodes:
     found, count = triples.log_prob > NOTHING, triples.log_prob.shape[1]
     ends = tf.stack([triples.subject_proposals, triples.object_proposals], -1)
     mentioned = tf.reshape(ends, [-1, 2 * count])
-    is_first = tf.repeat(found, 2, axis=1) & ~_repeats(mentioned[:, :, None] == mentioned[:, None])
+    is_first = tf.repeat(found, 2, axis=1) & ~repeats(mentioned[:, :, None] == mentioned[:, None])
     order = tf.where(is_first, -tf.range(2.0 * count), NOTHING)
     order, mentions = tf.math.top_k(order, min(most_proposals, 2 * count))
     proposals = take(mentioned, mentions)
     places = tf.argmax(ends[..., None] == proposals[:, None, None], -1, output_type=tf.int32)
     same_pair = tf.reduce_all(ends[:, :, None] == ends[:, None], -1)
-    is_predicate = found & ~_repeats(same_pair)
+    is_predicate = found & ~repeats(same_pair)
     return Nodes(proposals, mentions, order > NOTHING, places[..., 0], places[..., 1], is_predicate)
 
 
@@ -71,9 +71,3 @@ def to_triples(
             for scores, at in zip((name_scores, predicate_scores, name_scores), cells, strict=True)
         ),
     )
-
-
-def _repeats(same: tf.Tensor) -> tf.Tensor:
-    """[B, L, L] to [B, L]: whether an earlier one is the same."""
-    places = tf.range(same.shape[1])
-    return tf.reduce_any(same & (places[:, None] > places), -1)

@@ -54,3 +54,16 @@ def take_cells(values: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Ten
     """values[b, rows[b], columns[b]]."""
     batch, height, width = tf.unstack(tf.shape(values), 3)
     return take(tf.reshape(values, [batch, height * width]), rows * width + columns)
+
+
+def distinct(proposals: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Of `proposals` [B, K] under `size`: min(size, K) that include them, and each one's place."""
+    used = tf.cast(tf.reduce_any(proposals[:, :, None] == tf.range(size), 1), tf.float32)
+    _, members = tf.math.top_k(used, tf.minimum(size, proposals.shape[1]))
+    return members, tf.argmax(proposals[:, :, None] == members[:, None], -1, output_type=tf.int32)
+
+
+def repeats(same: tf.Tensor) -> tf.Tensor:
+    """[B, L, L] to [B, L]: whether an earlier one is the same."""
+    places = tf.range(same.shape[1])
+    return tf.reduce_any(same & (places[:, None] > places), -1)

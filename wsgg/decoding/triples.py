@@ -11,6 +11,7 @@ from wsgg.decoding.ranking import (
     Detections,
     Triples,
     best,
+    distinct,
     floored_log,
     take,
     take_cells,
@@ -64,15 +65,11 @@ def _best_predicates(
     proposals: tf.Tensor, as_subject: tf.Tensor, as_object: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The row of each detected proposal, and max over k of P between rows, zero on the diagonal."""
-    size = tf.shape(as_subject)[1]
-    detected = tf.cast(tf.reduce_any(proposals[:, :, None] == tf.range(size), 1), tf.float32)
-    count = tf.minimum(size, proposals.shape[1])
-    _, members = tf.math.top_k(detected, count)
-    rows = tf.argmax(proposals[:, :, None] == members[:, None], -1, output_type=tf.int32)
+    members, rows = distinct(proposals, tf.shape(as_subject)[1])
 
     as_object = take(as_object, members)
     table = tf.map_fn(
         lambda subject: tf.reduce_max(tf.minimum(subject[:, None], as_object), -1),
         tf.transpose(take(as_subject, members), [1, 0, 2]),
     )
-    return rows, tf.transpose(table, [1, 0, 2]) * (1 - tf.eye(count))
+    return rows, tf.transpose(table, [1, 0, 2]) * (1 - tf.eye(tf.shape(members)[1]))

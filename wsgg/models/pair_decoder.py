@@ -8,7 +8,7 @@ import math
 import tensorflow as tf
 
 from wsgg.data.batches import Proposals
-from wsgg.decoding.ranking import NOTHING, Detections, Triples, best, take, take_cells
+from wsgg.decoding.ranking import NOTHING, Detections, Triples, best, distinct, take, take_cells
 from wsgg.layers import geometry
 from wsgg.layers.dropout import Dropout
 from wsgg.models.base_decoder import Decoded, FoldedDecoder, WordLogits
@@ -74,10 +74,7 @@ class PairDecoder(FoldedDecoder):
     def _related(self, boxes: tf.Tensor, rows: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
         """log P(related) of every two candidates [B, D]. Those on one box share its geometry."""
         heads: Heads = self._weights
-        size = tf.shape(boxes)[1]
-        used = tf.cast(tf.reduce_any(rows[:, :, None] == tf.range(size), 1), tf.float32)
-        _, members = tf.math.top_k(used, tf.minimum(size, rows.shape[1]))
-        places = tf.argmax(rows[:, :, None] == members[:, None], -1, output_type=tf.int32)
+        members, places = distinct(rows, tf.shape(boxes)[1])
         boxes = take(boxes, members)
         seen = take(heads.geometry(geometry.pair(boxes[:, :, None], boxes[:, None])), places)
         states = tf.gather(seen, places, axis=2, batch_dims=1)
