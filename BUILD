@@ -130,6 +130,15 @@ py_test(
 )
 
 py_test(
+    name = "test_files",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_files.py"],
+    args = ["tests/test_files.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_from_photos",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_from_photos.py"],
@@ -179,6 +188,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_model.py"],
     args = ["tests/test_model.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_names",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_names.py"],
+    args = ["tests/test_names.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -260,6 +278,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_stored.py"],
     args = ["tests/test_stored.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_tables",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_tables.py"],
+    args = ["tests/test_tables.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

@@ -8,7 +8,7 @@ TEST = ["pytest>=8", "pytest-xdist>=3.6", *BEAM]
 
 setuptools.setup(
     name="wsgg",
-    version="0.2.0",
+    version="0.3.0",
     description="Scene graphs learnt from images and their captions, with no box labels.",
     long_description=pathlib.Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -26,6 +26,7 @@ setuptools.setup(
         "keras>=3.16",
         "networkx>=3",
         "numpy>=2",
+        "openpyxl>=3.1",
         "pillow>=11.3",
         "protobuf>=6.31.1",
         "SceneGraphParser>=0.1",

@@ -2,6 +2,8 @@ import os
 
 from wsgg import runtime
 
+# Compiling takes most of the tests' time. support.OPTIMIZED runs a command as users do.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 runtime.configure()
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ.pop("TF_CONFIG", None)

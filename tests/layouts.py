@@ -1,8 +1,10 @@
 """Small synthetic files in the layouts of the public data sets."""
 
+import collections
 import json
 import pickle
 
+import h5py
 import numpy as np
 
 from tests import support
@@ -102,3 +104,60 @@ def write_downloads(folder):
         },
     )
     write_vectors(folder / "glove.6B.300d.txt", 300)
+
+
+def write_benchmark(folder, images=120):
+    """VG-SGG.h5 with its two JSON files, and found.jsonl: every predicate of every pair, scored.
+
+    It has repeated triples, objects that share a box or are in no relation, boxes of a few pixels,
+    images without relations or predictions, and a predicate without annotations.
+    """
+    rng, columns = np.random.default_rng(0), collections.defaultdict(list)
+    sizes, lines = [], []
+    for row in range(images):
+        size = rng.permutation([rng.integers(30, 60), rng.integers(60, 90)])
+        count = rng.integers(9, 13)
+        scaled = size * 1024 // size.max()
+        extents = (rng.uniform(0.03, 0.5, (count, 2)) * scaled).astype(int)
+        centres = extents // 2 + (rng.random((count, 2)) * (scaled - extents)).astype(int)
+        extents[1], centres[1] = extents[0], centres[0]
+        labels = rng.integers(1, 4, count)
+        pairs = [rng.choice(count - 2, 2, replace=False) for _ in range(rng.integers(7))]
+        kinds = rng.integers(1, 5, len(pairs)).tolist()
+        pairs, kinds = pairs + pairs[:1], kinds + kinds[:1]
+        first_box, first = len(columns["labels"]), len(columns["predicates"])
+        for key, values in {
+            "split": [2 * (row >= 12)],
+            "img_to_first_box": [first_box],
+            "img_to_last_box": [first_box + count - 1],
+            "img_to_first_rel": [first if pairs else -1],
+            "img_to_last_rel": [first + len(pairs) - 1 if pairs else -1],
+            "labels": labels[:, None],
+            "boxes_1024": np.hstack([centres, extents]),
+            "relationships": [pair + first_box for pair in pairs],
+            "predicates": [[kind] for kind in kinds],
+        }.items():
+            columns[key].extend(values)
+        sizes.append({"image_id": 1500 + row, "width": int(size[0]), "height": int(size[1])})
+
+        moved = centres + rng.normal(0, 0.13, (count, 2)) * extents
+        corners = np.hstack([moved - extents / 2, moved + extents / 2]) / np.tile(scaled, 2)
+        scores = rng.random((count, count, 5)) ** 4
+        for (subject, object_), kind in zip(pairs, kinds, strict=True):
+            scores[subject, object_, kind - 1] = rng.uniform(0.3, 1.1)
+        boxes = corners[:, [1, 0, 3, 2]].clip(0, 1).tolist()
+        objects = [{"name": WORDS[n - 1], "box": box} for n, box in zip(labels, boxes, strict=True)]
+        relations = [
+            {"subject": s, "predicate": WORDS[4 + kind], "object": o, "score": scores[s, o, kind]}
+            for s, o, kind in np.ndindex(scores.shape)
+            if s != o and row % 25
+        ]
+        name = f"VG_100K/{1500 + row}.jpg"
+        lines.append({"id": name, "file": name, "objects": objects, "relations": relations})
+
+    with h5py.File(folder / "VG-SGG.h5", "w") as file:
+        file.update({key: np.array(values, np.int32) for key, values in columns.items()})
+    classes = {"idx_to_label": WORDS[:3], "idx_to_predicate": WORDS[4:]}
+    write_json(folder / "VG-SGG-dicts.json", {k: dict(enumerate(v, 1)) for k, v in classes.items()})
+    write_json(folder / "image_data.json", sizes)
+    write_lines(folder / "found.jsonl", lines)

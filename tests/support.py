@@ -17,6 +17,8 @@ from wsgg.storage import experiment
 
 ROOT = pathlib.Path(__file__).parent.parent
 PARITY = ROOT / "tests/data/parity"
+FAULTS = ROOT / "tests/data/faults"
+OPTIMIZED = {"XLA_FLAGS": ""}
 WIDTH = 12
 ENTITIES, PREDICATES = ["man", "horse", "hat", "dog"], ["on", "near"]
 WORDS = [*ENTITIES, *PREDICATES, "red", "old"]
@@ -155,6 +157,14 @@ def refused(command, *flags, **options):
     (line,) = errors.splitlines()
     assert line.startswith("error: ")
     return line
+
+
+def python(code, **options):
+    """Runs a user's program, with none of the tests' settings for TensorFlow."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    env["PYTHONPATH"] = str(ROOT)
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, capture_output=True, text=True, env=env, **options)
 
 
 def wait_for(process, text):

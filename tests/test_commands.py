@@ -85,7 +85,8 @@ def test_a_folder_and_its_export_predict_the_recorded_graphs(folder, export, tmp
     bare.append(records.serialize(77, BOXES[0, :0], FEATURES[0, :0]))
     path = support.write_records(tmp_path / "bare.gz", bare, "GZIP")
     for name, flag in ("a", f"--model_dir={folder}"), ("b", f"--export_dir={export}"):
-        support.run("predict", flag, f"--input_pattern={path}", f"--output={tmp_path / name}")
+        flags = flag, f"--input_pattern={path}", f"--output={tmp_path / name}"
+        support.run("predict", *flags, env=support.OPTIMIZED)
     assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
 
     *graphs, empty = map(json.loads, (tmp_path / "a").read_text().splitlines())
@@ -244,7 +245,8 @@ def test_bad_input_gets_one_line_and_does_no_damage(folder, export, tmp_path):
 
 
 def test_the_demo_learns_and_draws(tmp_path):
-    out = support.run("demo", "--override=train_config { max_steps: 500 }", cwd=tmp_path)
+    short = "--override=train_config { max_steps: 500 }"
+    out = support.run("demo", short, cwd=tmp_path, env=support.OPTIMIZED)
     assert "synthetic" in out
     before, after = (
         float(line.split()[-1][:-1]) for line in out.splitlines() if " training: " in line

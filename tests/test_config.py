@@ -46,8 +46,19 @@ def test_an_override_merges_and_replaces_repeated_fields():
     )
     reader = config.reader(pipeline, "train_reader")
     assert (reader.input_pattern, reader.batch_size) == (["/a", "/b"], 32)
-    rates = optimizers.schedule(pipeline.train_config.learning_rate_schedule)
+    rates = optimizers.schedule(pipeline.train_config.learning_rate_schedule, 4)
     assert [float(rates(step)) for step in range(4)] == [6, 6, 5, 4]
+
+
+@pytest.mark.parametrize(
+    ("end", "max_steps", "rates"),
+    [(0, 2, [4, 3, 2, 1]), (0, 8, [4, 3.5, 3, 2.5, 2, 1.5]), (2, 8, [4, 3.5, 3, 2.5, 2, 2])],
+)
+def test_only_a_decay_to_zero_is_stretched_over_a_longer_run(end, max_steps, rates):
+    decay = f"initial_learning_rate: 4 decay_steps: 4 end_learning_rate: {end}"
+    options = changed(schedule(f"polynomial_decay {{ {decay} }}")).train_config
+    found = optimizers.schedule(options.learning_rate_schedule, max_steps)
+    assert [float(found(step)) for step in range(len(rates))] == rates
 
 
 def test_a_path_is_relative_to_the_working_directory_or_else_to_the_config(tmp_path, monkeypatch):

@@ -140,7 +140,10 @@ def test_beam_search(words, beams, scoring):
     ends = rng.integers(6, size=(2, IMAGES, slots), dtype=np.int32)
     scores = np.where(np.arange(slots) < 4 * np.arange(IMAGES)[:, None], 0, -np.inf).astype("f")
     initial = Triples(scores, *ends, *[scores] * 6)
-    found = run(lambda *inputs: beam.refine(*inputs, beams, scoring), initial, gates, language)
+    choices = beam.Choices(*[np.arange(words) > 0] * 2)
+    found = run(
+        lambda *given: beam.refine(*given, beams, scoring, choices), initial, gates, language
+    )
     for image in range(IMAGES):
         expected = [
             (score, i, j, *triple)

@@ -12,12 +12,14 @@ from PIL import Image
 import wsgg
 from tests import frozen_graph, layouts, support
 from tests.frozen_graph import halves
+from wsgg.building.feature_folder import FeatureFolder
 from wsgg.data import records
-from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples
 from wsgg.errors import UserError
-from wsgg.photos import detector
+from wsgg.photos import detector, extraction, reading
 from wsgg.serving import drawing, layout, prediction, saved_model, writing
 from wsgg.serving.results import Result
+from wsgg.sources.image import Image as Source
 from wsgg.storage import experiment
 from wsgg.training import jobs
 
@@ -154,8 +156,15 @@ def test_the_python_api(home):
         ("man", "near")
     ]
     assert graph._repr_png_().startswith(b"\x89PNG")
-    paths = model.predict([np.asarray(photo), home / "photos/deep/dog man 4.png"])
-    assert [each.relations for each in paths] == [graph.relations] * 2
+    path = home / "photos/deep/dog man 4.png"
+    with path.open("rb") as file:
+        others = [model.predict(path.read_bytes()), model.predict(file)]
+        others += model.predict([np.asarray(photo), path, file])
+    assert [each.relations for each in others] == [graph.relations] * 5
+    assert model.predict(Image.new("RGB", (2, 20_000))).to_picture()
+    for bad in b"text", None, np.zeros((2, 3, 4, 5), np.uint8):
+        with pytest.raises(wsgg.UserError, match="can't be read"):
+            model.predict(bad)
 
     found = model.ground(photo, "A toy dog looks at an old man and a unicorn")
     assert found == [("toy dog", [], LEFT), ("man", ["old"], RIGHT), ("unicorn", [], None)]
@@ -165,10 +174,67 @@ def test_the_python_api(home):
         exported.predict_features([LEFT, RIGHT], [[0, 8, 0], [8, 0, 0]], "21", [1, 1]).triples[0]
         == graph.triples[0]
     )
+    features = [[0, 8, 0], [8, 0, 0]]
+    assert exported.predict_features([LEFT, RIGHT], features).triples[0] == graph.triples[0]
+    assert not exported.predict_features([], []).triples
+    for scores, message in ([1, np.nan], "scores must be finite"), ([1], "one for each"):
+        with pytest.raises(wsgg.UserError, match=message):
+            exported.predict_features([LEFT, RIGHT], features, "21", scores)
     with pytest.raises(wsgg.UserError, match=r"\(1, 4\) and \(1, 3\)"):
         exported.predict_features([LEFT], [[1, 2]])
     with pytest.raises(wsgg.UserError, match="needs a model folder"):
         exported.ground(photo, "a dog")
+
+
+GUEST = """
+import os, random, numpy as np
+def state():
+    return random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
+before = state()
+import wsgg
+model = wsgg.load("model", detector="graph")
+photo = "photos/deep/dog man 4.png"
+model.predict(photo), model.ground(photo, "a dog")
+import keras, tensorflow as tf
+assert state() == before
+assert tf.config.experimental.tensor_float_32_execution_enabled()
+assert tf.compat.v1.get_seed(None) == (None, None)
+assert "TF_FORCE_GPU_ALLOW_GROWTH" not in os.environ
+with wsgg.runtime.as_guest():
+    assert os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
+    assert not tf.config.experimental.tensor_float_32_execution_enabled()
+"""
+
+
+def test_the_api_prints_nothing_and_leaves_its_callers_settings(home):
+    result = support.python(GUEST, cwd=home)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_long_and_undecodable_names_stay_apart_in_every_output(home, tmp_path):
+    names = ["é" * 125 + "a.png", "é" * 125 + "b.png", "caf\udce9.png", "caf\udce8.png"]
+    for name in names:
+        halves().save(tmp_path / name)
+    photos, finder = reading.find(tmp_path), detector.load(f"{home}/graph")
+    for written in 4, 0:
+        assert extraction.extract(finder, photos, tmp_path / "features").written == written
+    folder = FeatureFolder(tmp_path / "features", [])
+    assert len({folder.find(Source(name, "")) for name in names} - {None}) == 4
+
+    results = prediction.of_photos(saved_model.from_export(home / "export"), finder, photos, {}, [])
+    writing.write(results, tmp_path / "g", tmp_path / "pictures", tmp_path / "index.html")
+    assert {json.loads(line)["id"] for line in (tmp_path / "g").open()} == set(names)
+    assert len(list((tmp_path / "pictures").iterdir())) == 4
+
+
+@pytest.mark.parametrize("task", ["sgcls", "predcls"])
+def test_the_tasks_work_from_photos_on_a_model_that_reads_labels(home, task):
+    photos = {"a.png": home / "photos/deep/dog man 4.png", "b.png": home / "photos/broken.jpg"}
+    objects = BoxedObjects(["dog", "man"], np.array([LEFT, RIGHT], np.float32))
+    given = detector.load(f"{home}/graph"), photos, {"a.png": Source(1, "", objects=objects)}
+    (result,) = prediction.of_photos(saved_model.from_export(home / "export"), *given, [], task)
+    assert best(result.to_json()) == ("man", RIGHT, "near", "dog", LEFT)
+    assert len(result.to_json()["objects"]) == 2
 
 
 def test_an_id_cannot_lead_a_picture_out_of_its_folder(tmp_path):

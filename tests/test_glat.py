@@ -176,7 +176,7 @@ def test_triples_become_nodes_and_are_ranked_again_as_by_plain_loops(constrained
         expected += [max(own)] if constrained else own
     expected = sorted(expected, reverse=True)[:8]
     ranked = nodes.to_triples(
-        graph, *map(tf.constant, (entities[None], predicates[None])), constrained
+        graph, *map(tf.constant, (entities[None], predicates[None])), constrained, constrained
     )
     found = np.stack([field[0] for field in ranked], -1)[ranked.log_prob[0] > NOTHING]
     np.testing.assert_allclose(found[:, :6], expected, rtol=1e-5)

@@ -9,15 +9,17 @@ import tensorflow as tf
 
 from tests import layouts, support
 from wsgg import config, config_checks
-from wsgg.data import graph_lines, records
+from wsgg.data import graph_lines, graph_reader, records
 from wsgg.data.node_graphs import TARGET, NodeWords
 from wsgg.data.reader import Reader
-from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples, to_json
 from wsgg.errors import UserError
-from wsgg.evaluation.recall import Recall
+from wsgg.evaluation.recall import Recall, under_constraint
 from wsgg.models import loading
+from wsgg.models.base import compiled
 from wsgg.models.fused import Perception
-from wsgg.serving import prediction, saved_model, writing
+from wsgg.protos import reader_pb2
+from wsgg.serving import outputs, prediction, saved_model, writing
 from wsgg.serving.refinement import Refinement
 from wsgg.storage import experiment
 from wsgg.training import feeds, glat_data, jobs, perceived
@@ -74,6 +76,39 @@ def test_it_learns_its_words_and_graphs_from_the_training_split(home):
     assert metrics["metrics/accuracy"] > 0.75 < metrics["metrics/frequency_accuracy"]
     assert {"losses/node", "losses/edge"} <= support.summaries(home / "glat/train").keys()
     assert support.summaries(home / "glat/eval")["metrics/accuracy"].keys() == {150, 300}
+
+
+@pytest.mark.parametrize(
+    ("splits", "name", "field", "expected"),
+    [
+        (["train", None, "val", "test"], "train_reader", "", [0, 1]),
+        (["train", None, "val", "test"], "eval_reader", "", [2]),
+        ([None, None], "test_reader", "", [0, 1]),
+        (["val"], "test_reader", "", [0]),
+        (["train", "val"], "test_reader", "val", [1]),
+        (["train", "test"], "eval_reader", "", "no val line .* only test and train"),
+        (["test"], "eval_reader", "", "no val line"),
+        (["train", "val"], "test_reader", "", "no test line"),
+        (["train", None], "test_reader", "", "no test line .* only train"),
+    ],
+)
+def test_a_reader_never_takes_another_split_for_its_own(tmp_path, splits, name, field, expected):
+    lines = [line(n, (str(n), "on", "x"), split=split) for n, split in enumerate(splits)]
+    options = reader_pb2.Reader()
+    options.scene_graph_reader.input_pattern.append(str(layouts.write_lines(tmp_path / "g", lines)))
+    options.scene_graph_reader.split = field
+    if isinstance(expected, str):
+        with pytest.raises(UserError, match=expected):
+            graph_reader.read(options, name)
+    else:
+        assert [int(graph.nodes[0]) for *_, graph in graph_reader.read(options, name)] == expected
+
+
+def test_the_captions_of_one_image_are_held_out_together(tmp_path):
+    lines = [line(image, FACTS[0], caption_index=n) for n, image in enumerate("aaba")]
+    options = reader_pb2.Reader()
+    options.scene_graph_reader.input_pattern.append(str(layouts.write_lines(tmp_path / "g", lines)))
+    assert [image for image, *_ in graph_reader.read(options, "train_reader")] == [0, 0, 2, 0]
 
 
 def test_an_epoch_has_every_graph_once_in_batches_of_one_size(home, tmp_path):
@@ -147,6 +182,25 @@ def test_refine_spreads_the_rest_of_a_score_and_applies_the_formula(home):
     assert result["objects"] == [
         {"name": "horse", "score": pytest.approx(fused[0] / fused.sum(), 1e-5)}
     ]
+
+
+def test_refine_ranks_a_predicted_list_anew_and_keeps_its_guesses(home):
+    model = loading.trained_model(experiment.load(None, str(home / "glat")), None)
+    for weight in model.node_decoder.weights:
+        weight.assign(tf.zeros(weight.shape))
+    on = model.vocabulary.id("on", True)
+    model.node_decoder.bias.assign(np.log(9) * (np.arange(10) == on))  # on 0.9, near 0.1
+    objects = [{"name": f"unknown {n}", "box": [0, 0, 1, n / 2], "score": 0.5} for n in (1, 2)]
+    relations = [
+        {"subject": 0, "predicate": word, "object": 1, "score": own / 4, "predicate_score": own}
+        for word, own in [("near", 0.6), ("on", 0.4)]
+    ]
+    given = graph_lines.check({"id": 1, "objects": objects, "relations": relations}, "")
+    (result,) = Refinement(model)([given])
+    fused = np.array([0.4, 0.6]) ** 0.4 * np.array([0.9, 0.1]) ** 0.6
+    assert [each["predicate"] for each in result["relations"]] == ["on", "near"]
+    scores = [each["score"] for each in result["relations"]]
+    assert scores == pytest.approx(fused / fused.sum() / 4, 1e-5)
 
 
 def test_a_nodes_distribution_is_the_one_that_named_it(home):
@@ -230,14 +284,17 @@ def test_the_test_job_predict_and_an_export_give_the_same_fused_graphs(home, tmp
     names, values = (tmp_path / "model/testing_result_file_fused.csv").read_text().split()
     tested = dict(zip(names.split(","), map(float, values.split(",")), strict=True))
     for name, value in recall.all_protocols().items():
-        assert tested[f"metrics/{name}"] == pytest.approx(value, abs=1e-4)
+        if "constrained" in name:  # The test job constrains before the list is cut.
+            assert tested[f"metrics/{name}"] >= value - 1e-4
+        else:
+            assert tested[f"metrics/{name}"] == pytest.approx(value, abs=1e-4)
     assert tested["metrics/scene_graph_recall@100"] > 0
 
 
 @pytest.mark.parametrize("with_glat", [False, True])
 def test_predcls_keeps_the_annotated_boxes_and_their_names(home, with_glat):
-    fusion = experiment.load_fusion(str(home / "glat"), True) if with_glat else None
-    model = saved_model.from_folder(support.load(home, support.FULL), None, fusion)
+    decoding = experiment.load_decoding(str(home / "glat") if with_glat else None, with_glat)
+    model = saved_model.from_folder(support.load(home, support.FULL), None, decoding)
     reader = prediction.open_records(model, [str(home / "data/val.tfrecord")], "predcls")
     for record, triples in prediction.predict(model, reader):
 
@@ -250,6 +307,47 @@ def test_predcls_keeps_the_annotated_boxes_and_their_names(home, with_glat):
             end for pair in objects(record.annotations()) for end in pair
         }
         assert (len(set(pairs)) == len(pairs)) == with_glat  # the graph constraint
+
+
+def test_the_tasks_give_every_annotated_object_once_and_one_name(home, tmp_path):
+    rng = np.random.default_rng(0)
+    boxes = support.random_boxes(rng, 8)  # more than max_n_proposal
+    names, places = ["man", "horse", "hat", "dog"] * 2 + ["dog"], [*range(8), 0]
+    truth = BoxedTriples([("man", "on", "horse")], boxes[:1], boxes[1:2])
+    given = boxes, rng.normal(size=(8, support.WIDTH)), (), truth
+    listed = records.serialize(1, *given, objects=BoxedObjects(names, boxes[places]))
+    paths = [support.write_records(tmp_path / "r", [listed, records.serialize(2, *given)])]
+    wide = "relation_options { relation_max_total_size: 80 }"
+    wide += " common_sense_options { relation_max_total_size: 300 }"
+    model = saved_model.from_folder(support.load(home, support.FULL, support.model(wide)), None)
+
+    def objects(task):
+        for _, triples in prediction.predict(model, prediction.open_records(model, paths, task)):
+            found = to_json(triples)["objects"]
+            yield sorted((abs(boxes - o["box"]).sum(1).argmin(), o["name"]) for o in found)
+
+    assert list(objects("predcls")) == [
+        sorted(zip(places, names, strict=True)),
+        [(0, "man"), (1, "horse")],  # A record with no list names only those in its triples.
+    ]
+    with_list, without = ([place for place, _ in each] for each in objects("sgcls"))
+    assert (with_list, without) == (sorted(places), list(range(8)))
+
+
+def test_the_constraint_comes_before_the_list_is_cut(home):
+    def lists(total, constrained):
+        text = f"relation_max_total_size: {total}"
+        sizes = support.model(f"relation_options {{ {text} }} common_sense_options {{ {text} }}")
+        run = support.load(home, support.FULL, sizes)
+        decoder = loading.trained_decoder(run, None)
+        reader = Reader(config.reader(run.pipeline, "test_reader"), "test_reader")
+        _, proposals = next(reader.decode(lambda given: given, 4))
+        final = compiled(lambda given: decoder(given, None, constrained).final)(proposals)
+        arrays = outputs.numeric(final, proposals.boxes)
+        return outputs.by_image(outputs.with_words(arrays, tf.constant(decoder.vocabulary.words)))
+
+    for whole, short in zip(lists(1000, False), lists(30, True), strict=True):
+        assert short.words == under_constraint(whole).words[:30]
 
 
 def test_sgcls_refuses_detected_proposals(home, tmp_path):
@@ -267,7 +365,7 @@ def test_a_model_of_the_wrong_kind_is_refused(home):
         "export", f"--model_dir={home}/glat", "--export_dir=x"
     )
     with pytest.raises(UserError, match="is a WSSGG model"):
-        experiment.load_fusion(str(home / "model"))
+        experiment.load_decoding(str(home / "model"))
     with pytest.raises(UserError, match="holds a WSSGG model"):
         load(home, "model")
 

@@ -8,19 +8,21 @@ import tensorflow as tf
 
 from tests import support
 from wsgg import config, config_checks
-from wsgg.data import batches, records
+from wsgg.data import batches, graph_lines, records
 from wsgg.data.batches import Capacity, Proposals
 from wsgg.data.node_graphs import NodeWords
 from wsgg.data.reader import Reader
-from wsgg.data.scene_graphs import TextGraph
+from wsgg.data.scene_graphs import TextGraph, to_json
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.errors import UserError
+from wsgg.evaluation.recall import Recall, under_constraint
 from wsgg.layers import geometry, matching
 from wsgg.layers.dropout import Dropout, uniform
 from wsgg.models import loading
 from wsgg.models.fused import Perception
 from wsgg.models.pairwise import pair_state
 from wsgg.serving import outputs, prediction, saved_model
+from wsgg.storage import experiment
 from wsgg.training import jobs
 
 IMPROVED = [
@@ -32,6 +34,7 @@ IMPROVED = [
     "train_config { learning_rate_schedule { exponential_decay { initial_learning_rate: 3e-3 } } }",
     "train_config { max_steps: 600 save_checkpoints_steps: 600 }",
 ]
+OBJECTS = [1, 2, 3, 4, 7, 8]  # by id; 5 and 6 are the predicates
 
 
 def rewrite(folder, change):
@@ -161,15 +164,15 @@ def test_decoding_is_the_product_of_four_probabilities_in_any_order_of_proposals
 
     names = decoder.model.name_proposals(heads, padded(np.arange(count)), Dropout())[0][0].numpy()
     cells = np.array(
-        [c for c in itertools.product(range(count), range(1, 9), repeat=2) if c[0] != c[2]]
+        [c for c in itertools.product(range(count), OBJECTS, repeat=2) if c[0] != c[2]]
     )
     i, s, j, o = cells.T
     states = pair_state(
         heads, heads.as_subject.numpy()[s] + heads.as_object.numpy()[o], boxes[i], boxes[j]
     )
     scores = (names[i, s] + names[j, o])[:, None] + tf.math.log_sigmoid(heads.related(states))
-    scores = (scores + tf.nn.log_softmax(heads.predicates(states)[:, 1:])).numpy()
-    rows, predicates = np.divmod(np.argsort(-scores.ravel())[:30], 8)
+    scores = (scores + tf.nn.log_softmax(heads.predicates(states)[:, 5:7])).numpy()
+    rows, predicates = np.divmod(np.argsort(-scores.ravel())[:30], 2)
 
     for order in np.arange(count), np.random.default_rng(0).permutation(count):
         found = decoder(padded(order)).final
@@ -177,13 +180,64 @@ def test_decoding_is_the_product_of_four_probabilities_in_any_order_of_proposals
         assert order[found.subject_proposals[0]].tolist() == i[rows].tolist()
         assert order[found.object_proposals[0]].tolist() == j[rows].tolist()
         words = [field[0].numpy().tolist() for field in found[3:6]]
-        assert words == [s[rows].tolist(), (predicates + 1).tolist(), o[rows].tolist()]
+        assert words == [s[rows].tolist(), (predicates + 5).tolist(), o[rows].tolist()]
+
+    # Under the graph constraint, each of the 30 likeliest pairs of objects has its best predicate.
+    related = tf.reduce_logsumexp(scores, 1).numpy()
+    expected = np.sort(scores.max(1)[np.argsort(-related)[:30]])[::-1]
+    constrained = decoder(padded(order), constrained=True).final
+    np.testing.assert_allclose(constrained.log_prob[0], expected, atol=1e-4)
 
     # As nodes for GLAT, the best triple keeps its score.
     seen = Perception(decoder, NodeWords.of(support.WORDS, support.WORDS), 8)(padded(order))
     entities, kinds = (each[0].numpy() for each in seen.log_probs)
     total = entities[0, words[0][0]] + kinds[0, words[1][0]] + entities[1, words[2][0]]
     np.testing.assert_allclose(total + seen.rest[0, 0], found.log_prob[0, 0], atol=1e-4)
+
+
+def test_objects_and_predicates_are_kept_apart_for_new_words_too(trained, tmp_path):
+    (tmp_path / "words").write_text("man\ndog\ncat\non\nunder\nnear")
+    every = support.model("relation_options { relation_max_total_size: 2000 }")
+    run = experiment.load(None, str(trained.folder), [every], f"{tmp_path}/words")
+    model = saved_model.from_folder(run, None)
+    reader = prediction.open_records(model, config.serving_reader(run.pipeline).input_pattern)
+    words = np.array([w for _, triples in prediction.predict(model, reader) for w in triples.words])
+    assert set(words[:, ::2].ravel()) == {"man", "dog", "cat"}
+    assert set(words[:, 1]) - {"cat"} == {"on", "under", "near"}  # Nothing says what "cat" is.
+
+    for text, role in ("man\ndog", "predicate"), ("man,predicate\non,predicate", "object"):
+        (tmp_path / "words").write_text(text)
+        with pytest.raises(UserError, match=f"words: has no {role}"):
+            experiment.load(None, str(trained.folder), closed_vocabulary_file=f"{tmp_path}/words")
+
+
+def test_score_gives_its_predictions_the_test_jobs_figures(trained, tmp_path):
+    more = support.model("pair_options { list_more_pairs: true }")
+    run = experiment.load(None, str(trained.folder), [more])
+    model, recall, lengths = saved_model.from_folder(run, None), Recall(), []
+    reader = prediction.open_records(model, config.serving_reader(run.pipeline).input_pattern)
+    for record, triples in prediction.predict(model, reader):
+        listed = graph_lines.check({"id": 0} | to_json(triples), "").boxed_triples()
+        recall.add(record.annotations(), listed)
+        assert len(under_constraint(listed).words) == 30
+        lengths.append(len(listed.words))
+        assert (np.diff(triples.log_prob) <= 0).all()
+    assert max(lengths) > 30
+    tested = jobs.test(run, None, str(tmp_path / "result.csv")).metrics
+    for name in "recall@20", "constrained_recall@20", "constrained_per_image_mean_recall@100":
+        own = recall.all_protocols()[f"scene_graph_{name}"]
+        assert tested[f"metrics/scene_graph_{name}"] == own > 0
+
+
+def test_a_finished_run_learns_when_it_is_given_more_steps(tmp_path):
+    decay = "polynomial_decay { initial_learning_rate: 0.01 decay_steps: 3 end_learning_rate: 0 }"
+    weights = []
+    for steps in 3, 6:
+        longer = f"train_config {{ learning_rate_schedule {{ {decay} }} max_steps: {steps} }}"
+        run = support.load(tmp_path, *IMPROVED, longer)
+        jobs.train(run, False, False)
+        weights.append(run.folder.latest().weights["features/kernel"])
+    assert np.abs(weights[1] - weights[0]).max() > 0.005
 
 
 def test_its_export_takes_labels_and_scores(trained, tmp_path):
@@ -210,9 +264,14 @@ def test_its_export_takes_labels_and_scores(trained, tmp_path):
         assert found.words == expected.words
         np.testing.assert_allclose(found.log_prob, expected.log_prob, atol=1e-4)
 
-    plain = support.write_records(tmp_path / "plain", [records.serialize(1, boxes, features)])
+    bare = records.serialize(1, boxes, features, (), record.annotations())
+    plain = support.write_records(tmp_path / "plain", [bare])
     with pytest.raises(UserError, match="record 1: lacks image/proposal/label"):
         next(prediction.predict(model, prediction.open_records(model, [plain])))
+    for task in "sgcls", "predcls":  # Annotated boxes have no labels.
+        _, found = next(prediction.predict(model, prediction.open_records(model, [plain], task)))
+        assert len(to_json(found)["objects"]) == (len(boxes) if task == "sgcls" else 2)
+    assert set(record.annotations().words) <= set(found.words)
 
 
 @pytest.mark.parametrize("name", ["gt_graph", "captions"])

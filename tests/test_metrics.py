@@ -12,6 +12,7 @@ from wsgg.data.scene_graphs import BoxedTriples, TextGraph
 from wsgg.errors import UserError
 from wsgg.evaluation import grounding, scoring
 from wsgg.evaluation.recall import Recall
+from wsgg.sources import own
 
 A, B, C = [0, 0, 0.5, 0.5], [0.5, 0.5, 1, 1], [0, 0.5, 0.5, 1]
 
@@ -20,18 +21,24 @@ def line(image_id, *triples, **fields):
     """Each triple is of a man on one box and a horse on another."""
     objects, relations = [], []
     for first, predicate, second in triples:
-        relations.append(
-            {"subject": len(objects), "predicate": predicate, "object": len(objects) + 1}
-        )
-        objects += [{"name": "Man", "box": first}, {"name": "horse", "box": second}]
+        ends = {"name": "Man", "box": first}, {"name": "horse", "box": second}
+        objects += [each for each in ends if each not in objects]
+        subject, object_ = map(objects.index, ends)
+        relations.append({"subject": subject, "predicate": predicate, "object": object_})
     return {"id": image_id, "objects": objects, "relations": relations} | fields
 
 
 def score(predictions, annotations, in_pixels=False):
-    graphs = (
+    found, true = (
         [graph_lines.check(each, "here") for each in side] for side in (predictions, annotations)
     )
-    return scoring.score(*graphs, in_pixels)
+    truths = {image.key: image for image in own.images(true)}
+    matches = scoring.match([(each, "here") for each in predictions], truths)
+    return scoring.score(found, truths, matches, scoring.Protocol(in_pixels))
+
+
+def printed(*flags):
+    return {" ".join(row.split()) for row in support.run("score", *flags).splitlines()}
 
 
 ANNOTATIONS = [
@@ -48,8 +55,8 @@ PREDICTIONS = [
 
 
 def test_every_protocol_by_hand():
-    recall, _, missing, extra = score(PREDICTIONS, ANNOTATIONS)
-    assert (missing, extra) == (2, 1)
+    recall, _, counts = score(PREDICTIONS, ANNOTATIONS)
+    assert (counts["missing"], counts["extra"]) == (2, 1)
     metrics = recall.all_protocols(seen={("man", "on", "horse")})
     expected = {
         "n_example": 4,
@@ -90,6 +97,45 @@ def test_scores_rank_relations_and_pixels_can_tip_an_overlap():
         true = line(1, ([0, 0, 1, 1], "on", B), width=10, height=10)
         recall = score([line(1, ([0, 0, 1, width], "on", B))], [true], in_pixels).recall
         assert recall.result()["scene_graph_recall@50"] == hit
+
+
+def test_the_constraint_tells_objects_apart_that_share_a_box():
+    true = line(1, (A, "on", B), (A, "near", B))
+    true["objects"].append({"name": "hat", "box": A})
+    true["relations"][1]["subject"] = 2
+    assert score([true], [true]).recall.all_protocols()["scene_graph_constrained_recall@20"] == 1
+
+
+def test_a_list_with_too_few_pairs_is_reported():
+    crowded = line(1, *[(A, f"word {n}", B) for n in range(100)])
+    assert score([crowded], ANNOTATIONS).counts["cut short"] == 1
+    crowded["relations"].append({"subject": 1, "predicate": "on", "object": 0})
+    assert not score([crowded], ANNOTATIONS).counts["cut short"]  # It has every pair.
+
+
+def test_a_prediction_finds_its_image_by_the_rule_for_names():
+    hit, miss = (A, "on", B), (B, "on", A)
+    true = [line("p0", hit), line(1, hit, file="P1.JPG"), line(7, hit), line(8, hit, file="a.jpg")]
+    files = {"p0.jpg": hit, "new/p1.jpg": hit, "VG_100K/7.jpg": hit, "VG_100K_2/7.jpg": hit}
+    files |= {"old/a.jpg": miss, "a.jpg": hit}
+    recall, _, counts = score([line(name, files[name], file=name) for name in files], true)
+    assert (recall.result()["scene_graph_recall@50"], counts["extra"]) == (1, 2)
+
+
+def test_a_line_without_a_split_is_for_training():
+    path = support.FAULTS / "zeroshot.jsonl"
+    assert "Zero-shot triples: 0" in printed(f"--predictions={path}", f"--annotations={path}")
+
+
+def test_vg_sgg_h5_gets_scene_graph_benchmarks_figures(tmp_path):
+    """Recorded from its own data set class and evaluators, at commit 6f75881, on these files."""
+    layouts.write_benchmark(tmp_path)
+    rows = printed(f"--predictions={tmp_path}/found.jsonl", f"--annotations={tmp_path}/VG-SGG.h5")
+    assert rows >= {
+        *("R 29.75 45.81 55.86", "ng-R 30.87 47.16 76.30"),
+        *("mR 22.98 34.82 43.11", "ng-mR 23.88 37.06 61.68"),
+        *("zR 33.31 49.04 56.69", "ng-zR 34.13 53.31 76.04"),
+    }
 
 
 def test_recall_and_mean_recall_agree_with_sgbench():
@@ -163,8 +209,7 @@ def test_the_command(tmp_path):
     layouts.write_lines(tmp_path / "found", [*PREDICTIONS, line(5)])
     flags = f"--predictions={tmp_path}/found", f"--annotations={tmp_path}/true"
     assert "test and val; choose with --split" in support.refused("score", *flags)
-    out = support.run("score", *flags, "--split=val")
-    rows = {" ".join(row.split()) for row in out.splitlines()}
+    rows = printed(*flags, "--split=val")
     assert "recall, pooled 40.00 60.00 60.00 40.00 40.00 40.00" in rows
     assert "zero-shot recall, pooled 50.00 50.00 50.00 0.00 0.00 0.00" in rows
     assert "2 have no prediction, and count as zero" in rows

@@ -1,21 +1,19 @@
 """Reading photos, both detectors, and extraction."""
 
 import importlib.util
+import io
 import os
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw, ImageOps
 
 from tests import frozen_graph, layouts, support
 from tests.frozen_graph import BLUE, RED, halves
 from wsgg.boxes import pairwise_iou
-from wsgg.data import features
+from wsgg.data import extractors, features
 from wsgg.errors import UserError
-from wsgg.names import Names
 from wsgg.photos import detector, extraction, reading
 
 # Stored models name it, so it must not change with the libraries.
@@ -56,35 +54,80 @@ def test_fifty_megapixels_are_read_and_more_than_the_limit_is_not(tmp_path):
         reading.read(tmp_path / "huge.png", 1024)
 
 
-def test_names_find_their_files_or_are_ambiguous():
-    names = Names(
-        ["a/x.jpg", "b/x.jpg", "Café 1.JPG", "y.jpg", "y.png", "z.jpg", "c/z.jpg", "007.jpg"]
-    )
-    for name, path in [
-        ("photos\\b\\x.jpg", "b/x.jpg"),
-        ("cafe\u0301 1", "Café 1.JPG"),
-        ("y.png", "y.png"),
-        ("z.jpg", "z.jpg"),
-        ("7", "007.jpg"),
-        ("c/x.jpg", None),
-        ("y.gif", None),
-    ]:
-        assert names.find(name, "") == path
-    for name in "x.jpg", "y":
-        with pytest.raises(UserError, match=r"could be .* or"):
-            names.find(name, "")
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_sizes_and_boxes_are_the_upright_ones(tmp_path, suffix, orientation):
+    stored, exif = Image.new("RGB", (64, 48)), Image.Exif()
+    stored.paste("white", (8, 0, 32, 16))
+    exif[ExifTags.Base.Orientation] = orientation
+    stored.save(tmp_path / f"x.{suffix}", exif=exif, quality=95)
+    stored.getexif()[ExifTags.Base.Orientation] = orientation
+    expected = ImageOps.exif_transpose(stored)
+    photo = reading.read(tmp_path / f"x.{suffix}", 99)
+    assert (photo.width, photo.height) == photo.picture.size == expected.size
+    assert np.abs(np.asarray(photo.picture, int) - expected).mean() < 3
+    box = reading.Frame(64, 48, orientation).upright(np.array([0, 8, 16, 32]))
+    assert tuple((box[[1, 0, 3, 2]] * (expected.size * 2)).round()) == expected.getbbox()
+
+
+def test_odd_tags_values_and_shapes(tmp_path):
+    for name in "mistyped_exif.jpg", "rotated.tif":
+        photo = reading.read(support.FAULTS / name, 99)
+        assert (photo.width, photo.height) == photo.picture.size == (48, 64)
+    values = np.array([[np.nan, np.inf, 0.25, 1]], np.float32)
+    Image.fromarray(values).save(tmp_path / "float.tif")
+    greys = np.asarray(reading.read(tmp_path / "float.tif", 9).picture)[0, :, 0]
+    assert greys.tolist() == [0, 0, 64, 255]
+    for size, reduced in ((2, 20_000), (1, 1024)), ((20_000, 2), (1024, 1)):
+        assert reading.read(Image.new("RGB", size), 1024).picture.size == reduced
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"])
+def test_a_damaged_file_is_read_or_named_and_nothing_else(kind):
+    rng, data, exif = np.random.default_rng(0), io.BytesIO(), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    halves().save(data, kind, exif=exif)
+    refused = 0
+    for _ in range(60):
+        damaged = np.frombuffer(data.getvalue(), np.uint8).copy()
+        damaged[rng.integers(min(len(damaged), 400), size=4)] = rng.integers(256, size=4)
+        try:
+            assert min(reading.read(damaged.tobytes(), 64).picture.size) > 0
+        except reading.UnreadableError:
+            refused += 1
+    assert refused
+
+
+def test_large_pictures_are_decoded_one_at_a_time_and_never_copied(tmp_path):
+    halves(size=(8000, 6000)).convert("RGBA").save(tmp_path / "a.png", compress_level=1)
+    code = f"""
+import concurrent.futures, re
+from wsgg.photos import reading
+peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+before = peak()
+with concurrent.futures.ThreadPoolExecutor(4) as pool:
+    photos = list(pool.map(reading.read, ["{tmp_path}/a.png"] * 4, [1024] * 4))
+print((peak() - before) / (8000 * 6000 * 4), *photos[3].picture.getpixel((1000, 700)))
+"""
+    copies, *colour = support.python(code).stdout.split()
+    assert float(copies) < 2.5 and tuple(map(int, colour)) == BLUE
 
 
 def test_faster_rcnn_from_its_archive_or_its_folder(tmp_path):
     folder = frozen_graph.write(tmp_path / "zoo/model")
     archive = shutil.make_archive(tmp_path / "model", "gztar", tmp_path / "zoo")
     (tmp_path / "oid_label_map.pbtxt").write_text(
-        'item { name: "/m/1" id: 1 display_name: "Rose" }'
+        'item { name: "/m/1" id: 1 display_name: "Rose item" }'
     )
     packed, unpacked = detector.load(archive), detector.load(folder)
-    assert packed.identity == unpacked.identity
+    # Its labels are part of what it is. A record from before they were fits both.
+    with pytest.raises(UserError, match=r"no-label-map, and those of .*/labels-"):
+        extractors.check(unpacked.identity, packed.identity, "")
+    extractors.check(unpacked.identity.rpartition("/")[0], packed.identity, "")
+    shutil.copy(tmp_path / "oid_label_map.pbtxt", folder)
+    assert detector.load(folder).identity == packed.identity
     (found,) = packed([halves()])
-    assert (found.boxes.tolist(), found.labels) == (frozen_graph.HALVES, ["rose", "3"])
+    assert (found.boxes.tolist(), found.labels) == (frozen_graph.HALVES, ["rose item", "3"])
     np.testing.assert_allclose(found.features, [[1, 0, 0], [0, 0, 1]], atol=0.05)
     assert found.scores[0] == pytest.approx(np.e / (np.e + 3), abs=0.02)
     boxes = np.array(frozen_graph.HALVES * 2)[::-1]  # more than the graph takes at once
@@ -107,21 +150,24 @@ def test_extraction_resumes_skips_and_never_mixes_detectors(tmp_path):
         halves().save(photos / name)
     (photos / "cut.jpg").write_bytes((photos / "x.jpg").read_bytes()[:-40])
     (photos / "._x.jpg").touch()
+    shutil.copy(support.FAULTS / "damaged.avif", photos)
+    os.mkfifo(photos / "pipe.png")
     flags = f"--images={photos}", f"--output_dir={out}", f"--detector={graph}"
     text, _ = support.finish(support.start("extract", *flags), status=3)
-    assert "of 3 photos" in text and "Skipped 1 photos that can't be read: cut.jpg" in text
+    assert "of 3 photos" in text and "can't be read: cut.jpg, damaged.avif, pipe.png" in text
     assert sorted(str(p.relative_to(out)) for p in out.rglob("*.npz")) == [
         *("x.PNG.npz", "x.jpg.npz", "é b/x.jpg.npz")
     ]
 
     halves(BLUE, RED, (61, 40)).save(photos / "x.PNG")
-    (photos / "cut.jpg").unlink()
+    for name in "cut.jpg", "damaged.avif", "pipe.png":
+        (photos / name).unlink()
     done = extraction.extract(detector.load(graph), reading.find(photos), out)
     assert (done.written, done.kept, done.skipped) == (1, 2, [])
     assert features.load(out / "x.PNG.npz").labels == ["3", "1"]
 
     before = support.contents(out)
-    with pytest.raises(UserError, match=r"has features of faster-rcnn/1/\w+, and those of"):
+    with pytest.raises(UserError, match=r"has features of faster-rcnn/1/\S+, and those of"):
         other = detector.load(frozen_graph.write(tmp_path / "other", 2))
         extraction.extract(other, {"new.jpg": photos / "x.jpg"}, out)
     with pytest.raises(UserError, match="was made in another way"):
@@ -158,7 +204,7 @@ def test_a_boxs_feature_is_the_mean_of_its_patches_by_area():
 
 
 @needs_images
-def test_the_real_default_detector_on_generated_pictures():
+def test_the_real_default_detector_on_generated_pictures(tmp_path):
     scene = halves("skyblue", "skyblue", (400, 300))
     ImageDraw.Draw(scene).ellipse((40, 120, 200, 270), "red")
     pictures = [scene, Image.new("RGB", (1, 900))]
@@ -172,6 +218,16 @@ def test_the_real_default_detector_on_generated_pictures():
     (described,) = default(pictures[:1], [found.boxes])
     np.testing.assert_allclose(described.features, found.features, atol=1e-3)
 
+    def identity_of_a_copy():
+        default._detr.save_pretrained(tmp_path / "detr-resnet-50")
+        default._dino.save_pretrained(tmp_path / "dinov2-small")
+        return default._identity(tmp_path)
+
+    assert identity_of_a_copy() == IDENTITY
+    next(default._dino.encoder.parameters()).data += 1
+    with pytest.raises(UserError, match="are needed"):
+        extractors.check(identity_of_a_copy(), IDENTITY, "")
+
 
 def test_the_core_never_imports_the_extras_libraries():
     code = """
@@ -180,6 +236,4 @@ assert not {"torch", "transformers", "timm"} & sys.modules.keys()
 sys.modules["timm"] = None
 wsgg.api.detectors.load()
 """
-    env = os.environ | {"PYTHONPATH": str(support.ROOT)}
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=env)
-    assert "UserError: the default detector needs the images extra" in result.stderr
+    assert "UserError: the default detector needs the images extra" in support.python(code).stderr

@@ -9,7 +9,9 @@ import tensorflow_datasets as tfds
 from tests import layouts, support
 from wsgg import config, config_checks
 from wsgg.building import build, shards
+from wsgg.data import vocabulary
 from wsgg.data.reader import Reader
+from wsgg.data.roles import Role
 from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
 from wsgg.sources import formats
@@ -106,7 +108,8 @@ def test_captions_give_the_same_graphs_from_lines_a_table_or_parse(folder):
         ([graph(0), graph(1)], {"captions": formats.source(folder / "t.csv")}),
     ]
     for number, (given, options) in enumerate(inputs):
-        options |= {"validation_images": 0, "classes": ["man", "on"], "match_inflections": True}
+        options |= {"validation_images": 0, "classes": [("man", 0), ("on", 0)]}
+        options |= {"match_inflections": True}
         first, _ = read(prepare(folder, given, str(number), **options), "train_reader")
         assert first.text_graphs() == [(["man", "horse"], [(0, "riding", 1)]), (["hat:red"], [])]
 
@@ -116,13 +119,14 @@ def test_captions_give_the_same_graphs_from_lines_a_table_or_parse(folder):
     [
         ([graph(77)], {}, r"in.jsonl: line 2 \(id 77\): .* no feature file, such as .*/77.npz"),
         ([graph("0")], {}, r"in.jsonl: line 2 .* repeats the id '0', of .*in.jsonl: line 1"),
-        ([graph("x", file="0.jpg")], {}, "line 2 .* is another image's features too"),
+        ([graph("x", file="0.jpg")], {}, "line 2 .*/0.npz is another image's too"),
         ([graph(1)], {"proposals": [[0, 0, 30, 40]] * 3}, "1.npz: .* looks like pixels"),
         ([graph(1)], {"proposals": [[0.5, 0.5, 0.2, 0.2]] * 3}, "1.npz: .* ends before it starts"),
         ([graph(1)], {"width": 5}, "npz: its features are . wide, and the first"),
         ([graph(1)], {"proposal_features": np.full((3, 8), np.nan)}, "1.npz: .* isn't finite"),
         ([graph(1)], {"proposal_features": np.ones((2, 8))}, "1.npz: .* a row for each of 3"),
         ([graph(1)], {"proposal_scores": [1]}, "1.npz: proposal_scores must hold one"),
+        ([graph(1)], {"proposal_scores": [1, np.nan, 1]}, "1.npz: proposal_scores .* finite"),
         ([graph(1)], {"count": 2049}, "1.npz: .* the limit is 2048"),
     ],
 )
@@ -131,6 +135,81 @@ def test_bad_input_is_named_and_leaves_nothing(folder, lines, arrays, message):
     with pytest.raises(UserError, match=message):
         prepare(folder, [graph(0), *lines])
     assert sorted(os.listdir(folder)) == ["features", "glove.txt", "in.jsonl"]
+
+
+def by_file(pipeline, name):
+    return {record.text("image/filename"): record for record in read(pipeline, name)}
+
+
+@support.needs_spacy
+def test_a_caption_file_gives_its_splits_and_never_another_photos_caption(folder):
+    graphs = support.FAULTS / "graphs.jsonl"
+    pipeline = prepare(
+        folder, graphs, captions=formats.source(support.FAULTS / "split_captions.csv")
+    )
+    splits = [sorted(by_file(pipeline, name)) for name in config.READERS]
+    assert splits == [[f"p{n}.jpg" for n in part] for part in (range(4), (4, 5), range(6, 10))]
+    with pytest.raises(UserError, match=r"line 2: its id '1' and its file 'p0.jpg' disagree"):
+        prepare(folder, graphs, "b", captions=formats.source(support.FAULTS / "ids_captions.csv"))
+    (folder / "c.csv").write_text("image,caption,split\n1.jpg,a dog,test")
+    with pytest.raises(UserError, match="line 2: gives the image 1 the split 'test', but"):
+        prepare(folder, [graph(1, split="train")], "c", captions=formats.source(folder / "c.csv"))
+
+
+@support.needs_spacy
+def test_features_are_found_by_the_rows_file_before_its_id(folder):
+    path = support.FAULTS / "id_vs_file.csv"
+    for file, record in by_file(prepare(folder, path, validation_images=0), "train_reader").items():
+        stored = np.load(folder / "features" / file.replace("jpg", "npz"))
+        np.testing.assert_array_equal(record.proposals(8, 9)[0], stored["proposals"])
+    (folder / "features/10.npz").unlink()
+    with pytest.raises(UserError, match="line 3: the image 2 has no feature file"):
+        prepare(folder, path, "missing")
+    lines = [graph(n, file=f"{n + 1}.jpg") for n in range(10)]
+    with pytest.raises(UserError, match="could be about 1 or 0; name the files"):
+        prepare(folder, lines, "by id")
+
+
+@support.needs_spacy
+def test_rows_that_spell_one_photo_differently_are_one_image(folder):
+    for name in "p0.jpg", "sub/p1.jpg", "caf\udce9.jpg", "caf\udce8.jpg":
+        layouts.write_features(folder / f"features/{name}.npz")
+    for copy in "VG_100K", "VG_100K_2":
+        layouts.write_features(folder / f"features/{copy}/77.jpg.npz")
+    (folder / "t.csv").write_text("image,caption,split\np0,a dog,\nP0.JPG,a hat,test\np1,a man,")
+    lines = [graph(5, file="sub/p1.jpg"), graph(77), graph("caf\udce9.jpg"), graph("caf\udce8.jpg")]
+    sources = map(
+        formats.source, [folder / "t.csv", layouts.write_lines(folder / "g.jsonl", lines)]
+    )
+    arguments = list(sources), str(folder / "glove.txt"), Parser(), folder / "features"
+    build.Build(*arguments, validation_images=0).run(folder / "out")
+    pipeline = config.load(folder / "out/pipeline.pbtxt")
+    (tested,), trained = read(pipeline, "test_reader"), read(pipeline, "train_reader")
+    assert tested.captions() == ["a dog", "a hat"]
+    assert [record.id() for record in trained] == [5, 77, "caf\udce9.jpg", "caf\udce8.jpg"]
+    assert trained[0].captions() == ["a man"] and trained[0].objects().names == ["Man", "horse"]
+
+    for rows, message in [
+        ("1,p0.jpg,a\n1,sub/p1.jpg,b", "gives the image 1 the file 'p0.jpg', but"),
+        ("1,p0.jpg,a\n2,p0.jpg,b", "another image's too"),
+        (",p1.jpg,a\n,sub/p1.jpg,b", "another image's too"),
+    ]:
+        (folder / "t.csv").write_text(f"image_id,file,caption\n{rows}")
+        with pytest.raises(UserError, match=message):
+            prepare(folder, folder / "t.csv", "refused")
+
+
+@support.needs_spacy
+@pytest.mark.parametrize("boxed", [0, 3, 4])
+def test_boxes_for_evaluation_take_no_word_away_and_words_have_their_roles(folder, boxed):
+    captions = {"captions": ["a dog near a red hat"]}
+    lines = [(graph(n) if n < boxed else {"id": n}) | captions for n in range(30)]
+    options = config.model_options(prepare(folder, lines)).preprocess_options
+    closed = vocabulary.load(options).closed
+    expected = {"dog": Role.OBJECT, "hat": Role.OBJECT, "near": Role.PREDICATE}
+    if boxed > 3:  # Validation takes three.
+        expected |= {"man": Role.OBJECT, "horse": Role.OBJECT, "on": Role.PREDICATE}
+    assert closed.roles == expected and len(closed) == len(expected) + 1
 
 
 def test_the_improved_recipe_is_the_default_and_either_is_sized_to_the_data(folder):
@@ -190,7 +269,9 @@ def test_from_captions_to_predictions_with_no_file_edited(folder):
         layouts.write_features(folder / f"features/photo{n}.npz", n)
     rows = "".join(f"photo{n}.jpg\tA man riding a red horse.\n" for n in range(12))
     (folder / "captions.tsv").write_text(f"file\tcaption\n{rows}")
-    assert "Kept for train: 11 images" in support.run("prepare", *flags(folder, "captions.tsv"))
+    (folder / "out").mkdir()
+    given = *flags(folder, "captions.tsv")[:-1], "--output_dir=."
+    assert "Kept for train: 11 images" in support.run("prepare", *given, cwd=folder / "out")
     (folder / "out").rename(folder / "moved")
     model = f"--model_dir={folder}/model"
     out = support.run("train", f"--pipeline_proto={folder}/moved/pipeline.pbtxt", model)
@@ -199,4 +280,5 @@ def test_from_captions_to_predictions_with_no_file_edited(folder):
     support.run("predict", model, records, f"--output={folder}/graphs.jsonl")
     predicted = json.loads((folder / "graphs.jsonl").read_text())
     assert predicted["id"].startswith("photo")
-    assert {each["name"] for each in predicted["objects"]} <= {"man", "horse", "riding"}
+    assert {each["name"] for each in predicted["objects"]} == {"man", "horse"}
+    assert {each["predicate"] for each in predicted["relations"]} == {"riding"}

@@ -23,7 +23,7 @@ def test_a_prediction_needs_the_words_and_half_of_both_boxes():
     predictions = triples(
         (RIDES, WHOLE, LESS), (RIDES, LESS, WHOLE), (RIDES, HALF, HALF), (RIDES, WHOLE, WHOLE)
     )
-    assert recall_ranks(annotations, predictions)[0].tolist() == [2, 2, np.inf]
+    assert recall_ranks(annotations, predictions).tolist() == [2, 2, np.inf]
 
 
 def test_pooled_and_per_image_recall():

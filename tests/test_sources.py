@@ -8,49 +8,24 @@ import zipfile
 
 import h5py
 import numpy as np
+import PIL.ExifTags
 import PIL.Image
 import pytest
 
 from tests import layouts
 from wsgg.building import vectors
 from wsgg.errors import UserError
-from wsgg.sources import downloads, formats, pickles
+from wsgg.sources import downloads, formats, pickles, visual_genome
 from wsgg.sources.image import Dropped
 
 ROWS = [(7, "a dog, running"), (8, 'a "stop" sign'), (7, "a cat")]
+MAN = {"name": "Man", "x": 40, "y": 50, "w": 160, "h": 50}
+HORSE = {"names": ["horse"], "x": 0, "y": 0, "w": 400, "h": 200}
+RELATIONSHIPS = {"relationships": [{"subject": MAN, "predicate": "ON", "object": HORSE}]}
 
 
 def captions(path):
     return [(image.id, *image.captions) for image in formats.each_caption(path)]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        'id,caption\n7,"a dog, running"\n8,"a ""stop"" sign"\n7,a cat\n',
-        'id,caption\n7,a dog, running\n8,a "stop" sign\n7,a cat',
-        '\ufeffCaptions\r\n\r\n"Caption";Image ID;\r\na dog, running;7.0;\r\n;;\r\n'
-        'a "stop" sign;8\r\na cat;7',
-        '7\ta dog, running\n8\ta "stop" sign\n\n7\ta cat\n',
-        'image_name| number| comment\n7| 0| a dog, running\n8| 0| a "stop" sign\n7| 1| a cat',
-    ],
-)
-def test_tables_as_people_save_them(tmp_path, text):
-    (tmp_path / "t.CSV").write_bytes(text.encode())
-    assert captions(tmp_path / "t.CSV") == ROWS
-
-
-def test_tables_with_several_caption_columns_and_flickr8ks_tokens(tmp_path):
-    (tmp_path / "a.csv").write_text('file,caption 1,caption 2\na.jpg,"x\ny",z\nb.jpg,w,\n')
-    assert captions(tmp_path / "a.csv") == [("a.jpg", "x\ny"), ("a.jpg", "z"), ("b.jpg", "w")]
-    (tmp_path / "b.txt").write_text('a.jpg#0\tx\na.jpg#1\t"Y" sign\n')
-    assert captions(tmp_path / "b.txt") == [("a.jpg", "x"), ("a.jpg", '"Y" sign')]
-
-
-def test_a_text_file_is_not_taken_for_a_table(tmp_path):
-    lines = ["3, maybe 4 dogs", "text", "a sign, text, image", "a cat"]
-    (tmp_path / "a.txt").write_text("\n".join(lines))
-    assert captions(tmp_path / "a.txt") == list(enumerate(lines))
 
 
 def test_public_caption_files(tmp_path):
@@ -65,13 +40,6 @@ def test_public_caption_files(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("t.csv", "a,b\n1,2\n", "no header that names a caption column"),
-        ("t.csv", "caption\nx\n", "no column that names the image"),
-        ("t.csv", "caption,id\nx,y,1\n", "line 2: has 3 cells, not 2"),
-        ("t.csv", 'id,caption\n1,"x\n2,y\n', "line 2: a quote isn't closed"),
-        ("t.csv", 'id,caption\n1,"x\n2,"y"\n', "line 2: a quote isn't closed"),
-        ("t.csv", "id,caption\n,x\n", "line 2: has no image id"),
-        ("t.csv", "id,split,caption\n1,holdout,x\n", "line 2: the split is 'holdout'"),
         ("t.json", '{"images": [{"id": 1}', "isn't whole JSON"),
         ("t.json", "", "isn't whole JSON"),
         ("t.json", '{"annotations": [{"image_id": 1}]}', "caption 1: .* lacks 'caption'"),
@@ -101,10 +69,8 @@ def check_man_on_horse(image):
 
 
 def test_relationships_json(tmp_path):
-    man = {"name": "Man", "x": 40, "y": 50, "w": 160, "h": 50}
-    horse = {"names": ["horse"], "x": 0, "y": 0, "w": 400, "h": 200}
-    entry = {"relationships": [{"subject": man, "predicate": "ON", "object": horse}]}
-    path = layouts.write_json(tmp_path / "relationships.json", [entry | {"image_id": 3}, entry])
+    entries = [RELATIONSHIPS | {"image_id": 3}, RELATIONSHIPS]
+    path = layouts.write_json(tmp_path / "relationships.json", entries)
     with pytest.raises(UserError, match=r"needs image_data\.json"):
         list(formats.source(path).images)
     layouts.write_json(tmp_path / "image_data.json", [{"image_id": 3, "width": 400, "height": 200}])
@@ -113,26 +79,64 @@ def test_relationships_json(tmp_path):
     assert dropped == Dropped(f"{path}: image 2", "no image_id")
 
 
-def test_vg_sgg_h5(tmp_path):
-    sizes = [{"image_id": n, "width": 400, "height": 200} for n in (5, 1592, 6)]
-    layouts.write_json(tmp_path / "image_data.json", sizes)
-    names = {"idx_to_label": {"1": "horse", "2": "man"}, "idx_to_predicate": {"1": "on"}}
-    layouts.write_json(tmp_path / "VG-SGG-dicts.json", names)
-    with h5py.File(tmp_path / "VG-SGG.h5", "w") as file:
+def write_sgg(folder, sizes):
+    """The man on the horse is in the last of two images, with a hat that is in no relation."""
+    layouts.write_json(folder / "image_data.json", sizes)
+    names = {
+        "idx_to_label": {"1": "horse", "2": "man", "3": "hat"},
+        "idx_to_predicate": {"1": "on"},
+    }
+    layouts.write_json(folder / "VG-SGG-dicts.json", names)
+    with h5py.File(folder / "VG-SGG.h5", "w") as file:
         file.update(
             split=[0, 2],
+            img_to_first_box=[0, 1],
+            img_to_last_box=[0, 3],
             img_to_first_rel=[-1, 0],
             img_to_last_rel=[-1, 0],
-            labels=[[1], [1], [2]],
+            labels=[[1], [1], [2], [3]],
             predicates=[[1]],
             relationships=[[2, 1]],
-            boxes_1024=[[1, 1, 1, 1], [512, 256, 1024, 512], [307, 192, 410, 128]],
+            boxes_1024=[[1, 1, 1, 1], [512, 256, 1024, 512], [307, 192, 410, 128], [9, 9, 4, 4]],
         )
-    source = formats.source(tmp_path / "VG-SGG.h5")
+    return formats.source(folder / "VG-SGG.h5")
+
+
+@pytest.mark.parametrize(("ids", "last"), [((5, 1592, 6), 6), ((5, 1592), 1592)])
+def test_vg_sgg_h5_with_and_without_the_corrupt_images(tmp_path, ids, last):
+    source = write_sgg(tmp_path, [{"image_id": n, "width": 400, "height": 200} for n in ids])
     dropped, image = source.images
-    assert (dropped.reason, image.id, image.split) == ("no relations", 6, "test")
-    assert source.classes == ["horse", "man", "on"]
+    assert (dropped.reason, image.id, image.split) == ("no relations", last, "test")
+    assert (source.entities, source.predicates) == (["horse", "man", "hat"], ["on"])
+    assert image.objects.names == ["horse", "man", "hat"]
     check_man_on_horse(image)
+
+
+def test_wrong_sizes_in_image_data_json(tmp_path):
+    def images(width, height):
+        sizes = [{"image_id": n, "width": width, "height": height} for n in (5, 3)]
+        _, scaled = write_sgg(tmp_path, sizes).images
+        (in_pixels,) = formats.source(path).images
+        return scaled, in_pixels
+
+    path = layouts.write_json(tmp_path / "relationships.json", [RELATIONSHIPS | {"image_id": 3}])
+    for image in images(200, 400):
+        check_man_on_horse(image)
+    assert "size in image_data.json is wrong" in images(100, 90)[1].reason
+    for folder in "VG_100K", "VG_100K_2":
+        (tmp_path / folder).mkdir()
+        PIL.Image.new("RGB", (400, 200)).save(tmp_path / folder / "3.jpg")
+    for image in images(100, 90):
+        check_man_on_horse(image)
+
+
+def test_the_first_5000_training_images_of_xus_split_are_for_validation(tmp_path, monkeypatch):
+    layouts.write_benchmark(tmp_path, 20)
+    monkeypatch.setattr(visual_genome, "_XU_IMAGES", 20)
+    monkeypatch.setattr(visual_genome, "_XU_VALIDATION", 3)
+    every = formats.source(tmp_path / "VG-SGG.h5").images
+    splits = [image.split for image in every if not isinstance(image, Dropped)]
+    assert splits[:4] == ["val", "val", "val", "train"] and splits.count("val") == 3
 
 
 def test_vrd(tmp_path):
@@ -147,6 +151,12 @@ def test_vrd(tmp_path):
     image, dropped = formats.source(path).images
     assert (image.id, image.split, dropped.reason) == ("a.jpg", "test", "no photo")
     check_man_on_horse(image)
+
+    exif = PIL.Image.Exif()
+    exif[PIL.ExifTags.Base.Orientation] = 8  # Upright, its left side is at the bottom.
+    PIL.Image.new("RGB", (400, 200)).save(tmp_path / "sg_test_images/a.jpg", exif=exif)
+    image, _ = formats.source(path).images
+    np.testing.assert_allclose(image.annotations.subject_boxes, [[0.5, 0.25, 0.9, 0.5]])
 
 
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])
@@ -191,8 +201,10 @@ def test_word_vector_formats_agree(tmp_path):
         archive.writestr("glove.6B.300d.txt", text)
     np.savez(tmp_path / "arrays.npz", words=layouts.WORDS, vectors=rows)
     nlp = spacy.blank("en")
-    for word, row in zip(layouts.WORDS, rows, strict=True):
-        nlp.vocab.set_vector(word, row)
+    nlp.vocab.vectors = spacy.vectors.Vectors(strings=nlp.vocab.strings, data=rows[::-1].copy())
+    for at, word in enumerate(layouts.WORDS):  # As in its models, only the keys are by frequency.
+        for form in word, word.title():
+            nlp.vocab.vectors.add(nlp.vocab.strings.add(form), row=len(rows) - 1 - at)
     nlp.to_disk(tmp_path / "spacy")
     for path in tmp_path.iterdir():
         table = vectors.select(str(path), {"red", "unicorn", "."}, common=2)
@@ -230,5 +242,7 @@ def test_public_files_come_from_the_manual_folder_or_else_a_download(tmp_path, m
             get("gone.zip")
         server.shutdown()
     assert get("served.zip").read_text() == "served"
-    (tmp_path / "manual/x.json").write_text("unpacked")
+    nested = tmp_path / "manual/metadata/VG/prep"  # as VSPNet's own code has it
+    nested.mkdir(parents=True)
+    (nested / "x.json").write_text("unpacked")
     assert get("gone.zip").read_text() == "unpacked"

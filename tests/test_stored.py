@@ -20,7 +20,10 @@ CASE = support.PARITY / "trained_words"
 
 def best_relations(path):
     graphs = [json.loads(line) for line in path.read_text().splitlines()]
-    return [relation for graph in graphs for relation in graph["relations"][:10]]
+    best = (relation for graph in graphs for relation in graph["relations"][:10])
+    return [
+        {key: each[key] for key in ("subject", "predicate", "object", "score")} for each in best
+    ]
 
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
@@ -54,7 +57,7 @@ def test_a_prepared_folder_an_improved_model_a_glat_and_their_fused_export(tmp_p
     stored = support.ROOT / "tests/data/stored/improved-1"
     pipeline = config.load(stored / "data/pipeline.pbtxt")
     assert vocabulary.load(config.model_options(pipeline).preprocess_options).closed.id("riding")
-    fusion = experiment.load_fusion(str(stored / "glat"))
+    fusion = experiment.load_decoding(str(stored / "glat"))
     folder = saved_model.from_folder(experiment.load(None, str(stored / "model")), None, fusion)
     expected = best_relations(stored / "graphs.jsonl")
     expected = [row | {"score": pytest.approx(row["score"], 1e-4)} for row in expected]

@@ -14,12 +14,14 @@ import sng_parser
 
 from wsgg.parsing import language
 from wsgg.sources import formats
+from wsgg.sources.image import Image
 
 _LOOPED = 3000  # captions
 
 
 def main() -> None:
-    captions = [image.captions[0] for image in formats.each_caption(pathlib.Path(sys.argv[1]))]
+    rows = formats.each_caption(pathlib.Path(sys.argv[1]))
+    captions = [row.captions[0] for row in rows if isinstance(row, Image)]
     cores = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, cores[:1])
     plain = sng_parser.Parser("spacy", model=language.load(language.chosen(None)).path)

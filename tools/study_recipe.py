@@ -161,7 +161,7 @@ def measured(
     recall, each = Recall(), []
     for record, triples in images:
         recall.add(truth := record.annotations(), triples)
-        each += [(recall_ranks(truth, triples)[0] < 50).mean()] if truth.words else []
+        each += [(recall_ranks(truth, triples) < 50).mean()] if truth.words else []
     metrics = recall.all_protocols()
     names = [f"per_image_{n}" for n in _FIGURES] + [
         f"constrained_per_image_{n}" for n in _CONSTRAINED

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from wsgg import runtime
+from wsgg.errors import UserError
+
 __all__ = ["Entity", "Model", "SceneGraph", "UserError", "load"]
 
 
@@ -9,6 +12,7 @@ def __getattr__(name: str) -> Any:
     """Late, so that the commands don't wait for TensorFlow."""
     if name not in __all__:
         raise AttributeError(f"module 'wsgg' has no attribute {name!r}")
-    from wsgg import api
+    with runtime.keeping_random_state(), runtime.as_guest():
+        from wsgg import api
 
     return getattr(api, name)

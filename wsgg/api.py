@@ -5,13 +5,14 @@ import io
 import os
 import pathlib
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import networkx as nx
 import numpy as np
 from PIL import Image
 
 from wsgg import boxes as box_checks
+from wsgg import runtime
 from wsgg.data.features import Features
 from wsgg.data.scene_graphs import split_node
 from wsgg.errors import UserError
@@ -24,7 +25,7 @@ from wsgg.serving.results import Result
 from wsgg.storage import experiment
 
 Path = str | os.PathLike
-PhotoLike = Path | Image.Image | np.ndarray
+PhotoLike = reading.Source
 
 
 class SceneGraph:
@@ -78,62 +79,70 @@ class Model:
         self._served, self._source, self._spacy_model = served, detector, spacy_model
 
     def predict(self, photos: PhotoLike | Iterable[PhotoLike]) -> Any:
-        """A `SceneGraph` for a path, a Pillow image or an array of pixels; a list for a list."""
-        if isinstance(photos, str | os.PathLike | Image.Image | np.ndarray):
-            return self.predict([photos])[0]
-        graphs = []
-        for number, source in enumerate(photos):
-            photo, found = self._detect(source)
-            file = {"file": os.fspath(source)} if isinstance(source, str | os.PathLike) else {}
-            fields = {
-                "id": file.get("file", number),
-                **file,
-                "width": photo.width,
-                "height": photo.height,
-            }
-            triples = prediction.predict_one(self._served, found)
-            graphs.append(SceneGraph(Result(fields, triples, photo.picture)))
-        return graphs
+        """A `SceneGraph` for a photo, and a list of them for a list.
 
+        A photo is a path, a file's bytes, an open file, a Pillow image or an array of pixels.
+        """
+        is_one = isinstance(photos, str | bytes | bytearray | memoryview | np.ndarray)
+        if is_one or hasattr(photos, "read") or not isinstance(photos, Iterable):
+            return self._predict(cast(PhotoLike, photos), 0)
+        sources = cast(Iterable[PhotoLike], photos)
+        return [self._predict(source, number) for number, source in enumerate(sources)]
+
+    @runtime.as_guest()
     def predict_features(
         self, boxes: Any, features: Any, labels: Iterable[str] = (), scores: Iterable[float] = ()
     ) -> SceneGraph:
         """For one image's proposals: `boxes` N x 4 and `features` N x D.
 
-        A model that was trained on the detector's `labels` and `scores` needs those too.
+        A model that was trained on its detector's `labels` and `scores` does better with those too.
         """
-        boxes, features = np.asarray(boxes, np.float32), np.asarray(features, np.float32)
-        found = Features(boxes, features, [str(label) for label in labels], list(scores))
-        wanted = (len(found.boxes), 4), (len(found.boxes), self._served.feature_dimensions)
-        if (found.boxes.shape, found.features.shape) != wanted or not np.isfinite(
-            found.features
-        ).all():
-            given = f"{found.boxes.shape} and {found.features.shape}"
-            raise UserError(
-                f"boxes and features must be finite, {wanted[0]} and {wanted[1]}: {given}"
-            )
-        box_checks.check(found.boxes, "boxes")
+        width = self._served.feature_dimensions
+        boxes, features = _finite(boxes, "boxes", 4), _finite(features, "features", width)
+        names = [each.decode() if isinstance(each, bytes) else str(each) for each in labels]
+        found = Features(boxes, features, names, _finite(list(scores), "scores").tolist())
+        wanted = (len(boxes), 4), (len(boxes), width)
+        if (boxes.shape, features.shape) != wanted:
+            given = f"{boxes.shape} and {features.shape}"
+            raise UserError(f"boxes and features must be {wanted[0]} and {wanted[1]}: {given}")
+        for name, values in ("labels", found.labels), ("scores", found.scores):
+            if np.shape(values) not in ((0,), (len(boxes),)):
+                raise UserError(f"{name} must hold one for each of the {len(boxes)} boxes")
+        box_checks.check(boxes, "boxes")
         return SceneGraph(Result({"id": 0}, prediction.predict_one(self._served, found)))
 
+    @runtime.as_guest()
     def ground(self, photo: PhotoLike, caption: str) -> list[Entity]:
         """A box for each entity of the caption: the proposal that the model attends to."""
         ground, (_, found) = self._grounder, self._detect(photo)
-        (graph,) = Parser(self._spacy_model).parse([caption])
+        with runtime.keeping_random_state():
+            (graph,) = Parser(self._spacy_model).parse([caption])
         (places,) = ground([(*prediction.model_input(self._served, found), ground.known(graph))])
         return [
             Entity(*split_node(node), found.boxes[place].tolist() if place >= 0 else None)
             for node, place in zip(graph.nodes, places, strict=True)
         ]
 
+    @runtime.as_guest()
+    def _predict(self, source: PhotoLike, number: int) -> SceneGraph:
+        photo, found = self._detect(source)
+        file = {"file": os.fspath(source)} if isinstance(source, str | os.PathLike) else {}
+        fields = {"id": file.get("file", number), **file}
+        fields |= {"width": photo.width, "height": photo.height}
+        return SceneGraph(
+            Result(fields, prediction.predict_one(self._served, found), photo.picture)
+        )
+
     def _detect(self, source: PhotoLike) -> tuple[reading.Photo, Features]:
         photo = reading.read(source, self._detector.longer_side)
         (found,) = self._detector([photo.picture])
-        photo.picture.thumbnail((drawing.SIDE, drawing.SIDE))
-        return photo, found
+        small = reading.shrunk(photo.picture, drawing.SIDE, Image.Resampling.BICUBIC)
+        return photo._replace(picture=small), found
 
     @functools.cached_property
     def _detector(self) -> detectors.Detector:
-        return detectors.load_for(self._served.extractor, self._source)
+        with runtime.keeping_random_state():
+            return detectors.load_for(self._served.extractor, self._source)
 
     @functools.cached_property
     def _grounder(self) -> Grounder:
@@ -144,6 +153,20 @@ class Model:
         )
 
 
+def _finite(values: Any, name: str, width: int | None = None) -> np.ndarray:
+    """As an array. With a `width`, an empty list is no rows of that width."""
+    try:
+        with np.errstate(over="ignore"):
+            array = np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{name} must be an array of numbers: {error}") from error
+    if not np.isfinite(array).all():
+        raise UserError(f"{name} must be finite, and hold NaN or infinity")
+    return array.reshape(0, width) if width and array.shape == (0,) else array
+
+
+@runtime.as_guest()
+@runtime.keeping_random_state()
 def load(
     path: Path,
     *,
@@ -159,6 +182,6 @@ def load(
     else:
         run = experiment.load(None, os.fspath(path), kind="WSSGG")
         served = saved_model.from_folder(
-            run, None, experiment.load_fusion(os.fspath(glat_dir or ""))
+            run, None, experiment.load_decoding(os.fspath(glat_dir or ""))
         )
     return Model(served, os.fspath(detector) if detector else None, spacy_model)

@@ -11,6 +11,7 @@ from absl import logging as absl_logging
 
 from wsgg import runtime
 from wsgg.errors import UserError
+from wsgg.sources.columns import Named
 
 # Defined here once: absl's flags are global, and several commands take these.
 PIPELINE_PROTO = flags.DEFINE_string("pipeline_proto", None, "The config file.")
@@ -32,28 +33,34 @@ CLOSED_VOCABULARY_FILE = flags.DEFINE_string(
 )
 GLAT_DIR = flags.DEFINE_string("glat_dir", None, "A GLAT's model folder, to fuse the output with.")
 GRAPH_CONSTRAINT = flags.DEFINE_bool(
-    "graph_constraint", False, "With --glat_dir: one triple for each ordered pair of boxes."
+    "graph_constraint", False, "One name for each box, and one predicate for each ordered pair."
 )
 TASK = flags.DEFINE_enum(
     "task",
     None,
     ["sgdet", "sgcls", "predcls"],
-    "sgcls and predcls need records whose proposals are the annotated boxes. predcls names them.",
+    "sgcls gives the model every annotated box, and predcls their names too.",
     case_sensitive=False,
 )
 ANNOTATIONS = flags.DEFINE_multi_string(
     "annotations",
     [],
-    "Scene graph JSON Lines. It can be repeated. For prepare also captions, VG-SGG.h5, "
-    "relationships.json or VRD's annotations.",
+    "Scene graph JSON Lines, VG-SGG.h5, relationships.json, VRD's annotations or captions. "
+    "It can be repeated.",
 )
 IMAGES = flags.DEFINE_string("images", None, "A folder of photos, subfolders included.")
 DETECTOR = flags.DEFINE_string(
     "detector", None, "'default', a folder with its two models, or Faster R-CNN's download."
 )
 CAPTIONS = flags.DEFINE_string(
-    "captions", None, "Captions: CSV, TSV, COCO's or Visual Genome's JSON, or JSON Lines."
+    "captions", None, "Captions: CSV, TSV, .xlsx, COCO's or Visual Genome's JSON, or JSON Lines."
 )
+CAPTION_COLUMN = flags.DEFINE_multi_string(
+    "caption_column", [], "A table's column of captions: its heading, or its number from 1."
+)
+IMAGE_COLUMN = flags.DEFINE_string("image_column", "", "A table's column that names the photo.")
+SPLIT_COLUMN = flags.DEFINE_string("split_column", "", "A table's column of train, val and test.")
+COLUMNS = CAPTION_COLUMN, IMAGE_COLUMN, SPLIT_COLUMN
 PARSER = flags.DEFINE_enum(
     "parser",
     None,
@@ -82,6 +89,10 @@ def required(flag: flags.FlagHolder) -> str:
     if not flag.value:
         raise UserError(f"--{flag.name} is required")
     return flag.value
+
+
+def columns() -> Named:
+    return Named(CAPTION_COLUMN.value, IMAGE_COLUMN.value, SPLIT_COLUMN.value)
 
 
 def report_skipped(names: Sequence[str]) -> None:

@@ -34,10 +34,10 @@ def main() -> None:
         cli.CLOSED_VOCABULARY_FILE.value,
         "WSSGG",
     )
-    fusion = experiment.load_fusion(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
+    decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
     from wsgg.serving import saved_model
 
-    saved_model.export(run, path, cli.CHECKPOINT.value, _JIT_COMPILE.value, fusion)
+    saved_model.export(run, path, cli.CHECKPOINT.value, _JIT_COMPILE.value, decoding)
     print(f"Wrote {path}, with {len(run.vocabularies.closed) - 1} words")
 
 

@@ -8,8 +8,8 @@ With --annotations it describes their boxes instead of detecting any, for SGCls 
 import pathlib
 
 from wsgg import cli
-from wsgg.errors import UserError
 from wsgg.photos import annotated, detector, extraction, reading
+from wsgg.sources.columns import Named
 
 cli.uses(__name__, cli.IMAGES, cli.OUTPUT_DIR, cli.DETECTOR, cli.ANNOTATIONS)
 
@@ -18,13 +18,9 @@ def main() -> None:
     photos = reading.find(pathlib.Path(cli.required(cli.IMAGES)))
     output, boxes = pathlib.Path(cli.required(cli.OUTPUT_DIR)), None
     if cli.ANNOTATIONS.value:
-        images = annotated.by_photo(cli.ANNOTATIONS.value, photos)
-        every = ((name, annotated.distinct_boxes(image)) for name, image in images.items())
-        if not (boxes := {name: own for name, own in every if len(own)}):
-            raise UserError(f"{cli.ANNOTATIONS.value[0]}: has no boxes for these photos")
-        if len(boxes) < len(photos):
-            print(f"Leaving out {len(photos) - len(boxes)} photos that have no annotated box")
-        photos = {name: path for name, path in photos.items() if name in boxes}
+        images = annotated.by_photo(cli.ANNOTATIONS.value, photos, Named())
+        boxes = annotated.boxes_by_photo(images, photos)
+        photos = {name: photos[name] for name in boxes}
     done = extraction.extract(detector.load(cli.DETECTOR.value), photos, output, boxes)
     print(done.summary(output))
     cli.report_skipped(done.skipped)

@@ -8,6 +8,6 @@ CAPTION = 5000  # characters that are parsed
 PIXELS = 150_000_000  # per photo
 WORDS = 200_000  # per vocabulary
 DETECTIONS = 2000  # per image
-CANDIDATES = 500  # per image, of which every two are tried
+CANDIDATES = 500  # named or annotated boxes per image, of which every two are tried
 TRIPLES = 10_000  # per image, beams included
 LOGITS = 2**30  # images x proposals x words, in one device's training step

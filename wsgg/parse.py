@@ -5,25 +5,36 @@ python -m wsgg.parse --captions=FILE --output=graphs.jsonl
 
 import json
 import pathlib
+from collections.abc import Iterator
 
 from wsgg import cli, files, limits, progress
 from wsgg.data.scene_graphs import text_to_json
 from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
 from wsgg.sources import formats
+from wsgg.sources.image import Image
 
 cli.uses(__name__, cli.CAPTIONS, cli.OUTPUT, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS)
+cli.uses(__name__, *cli.COLUMNS)
+
+
+def captions(path: pathlib.Path) -> Iterator[Image]:
+    for row in formats.each_caption(path, formats.Hints(cli.columns())):
+        if isinstance(row, Image):
+            yield row
+        else:
+            print(f"Skipped {row.where}: {row.reason}")
 
 
 def main() -> None:
     path, output = (pathlib.Path(cli.required(flag)) for flag in (cli.CAPTIONS, cli.OUTPUT))
-    files.check_output(output, [path])
+    files.check_outputs([output], [path])
     count = related = long = 0
     with (
         Parser(cli.SPACY_MODEL.value, cli.PARSER.value != "unmended", cli.WORKERS.value) as parser,
         files.writing(output) as file,
     ):
-        parsed = parser.stream(formats.each_caption(path), lambda image: image.captions)
+        parsed = parser.stream(captions(path), lambda image: image.captions)
         for image, (graph,) in progress.counted(parsed, unit="captions"):
             given = {"file": image.file, "split": image.split}
             line: dict = {"id": image.id, "caption_index": count, "captions": image.captions}

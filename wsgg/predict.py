@@ -5,20 +5,23 @@ python -m wsgg.predict --model_dir=FOLDER --input_pattern='GLOB' --output=graphs
 """
 
 import pathlib
+from collections.abc import Iterable
 
 from absl import flags
 
 from wsgg import cli, files
+from wsgg.data import tasks
 from wsgg.errors import UserError
 from wsgg.photos import annotated, detector, reading
 from wsgg.storage import experiment
+from wsgg.storage.folder import ModelFolder
 
 _FOR_FOLDERS = (
     *(cli.CHECKPOINT, cli.CLOSED_VOCABULARY_FILE, cli.OVERRIDE),
     *(cli.GLAT_DIR, cli.GRAPH_CONSTRAINT),
 )
 cli.uses(__name__, cli.MODEL_DIR, cli.EXPORT_DIR, cli.OUTPUT, cli.TASK, *_FOR_FOLDERS)
-cli.uses(__name__, cli.IMAGES, cli.DETECTOR, cli.ANNOTATIONS)
+cli.uses(__name__, cli.IMAGES, cli.DETECTOR, cli.ANNOTATIONS, *cli.COLUMNS)
 _INPUT = flags.DEFINE_multi_string(
     "input_pattern", [], "TFRecord files. It can be repeated. --images then only gives pictures."
 )
@@ -37,23 +40,33 @@ def check_flags() -> None:
         raise UserError(f"--{given[0]} needs --model_dir: an export is fixed")
     if _INPUT.value and (given := [f.name for f in (cli.DETECTOR, cli.ANNOTATIONS) if f.value]):
         raise UserError(f"--{given[0]} is for photos: records have their own")
-    if not _INPUT.value and cli.TASK.value in ("sgcls", "predcls"):
-        raise UserError(f"--task={cli.TASK.value} needs records of annotated boxes: see extract")
-    if cli.OUTPUT.value and cli.OUTPUT.value == _REPORT.value:
-        raise UserError("--output and --report name the same file")
+    if cli.TASK.value in tasks.WITH_BOXES and not (_INPUT.value or cli.ANNOTATIONS.value):
+        raise UserError(f"--task={cli.TASK.value} needs the photos' boxes: give --annotations")
+
+
+def check_outputs(
+    output: pathlib.Path | None,
+    pictures: pathlib.Path | None,
+    page: pathlib.Path | None,
+    photos: Iterable[pathlib.Path],
+) -> None:
+    inputs = [*files.match(_INPUT.value), *cli.ANNOTATIONS.value, *photos]
+    inputs += filter(None, [cli.CLOSED_VOCABULARY_FILE.value])
+    for folder in filter(None, [cli.MODEL_DIR.value, cli.GLAT_DIR.value]):
+        inputs += ModelFolder(folder).own_files()
+    if cli.EXPORT_DIR.value:
+        inputs += pathlib.Path(cli.EXPORT_DIR.value).glob("saved_model.pb")
+    files.check_outputs([output, page], inputs, pictures)
 
 
 def main() -> None:
     check_flags()
     output, pictures, page = (
-        f.value and pathlib.Path(f.value) for f in (cli.OUTPUT, _DRAW, _REPORT)
+        pathlib.Path(f.value) if f.value else None for f in (cli.OUTPUT, _DRAW, _REPORT)
     )
     photos = reading.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
-    truths = annotated.by_photo(cli.ANNOTATIONS.value, photos)
-    for path in filter(None, [output, page]):
-        files.check_output(
-            path, [*files.match(_INPUT.value), *cli.ANNOTATIONS.value, *photos.values()]
-        )
+    truths = annotated.by_photo(cli.ANNOTATIONS.value, photos, cli.columns())
+    check_outputs(output, pictures, page, photos.values())
     from wsgg.serving import prediction, saved_model, writing
 
     if cli.EXPORT_DIR.value:
@@ -61,15 +74,15 @@ def main() -> None:
     else:
         closed = cli.CLOSED_VOCABULARY_FILE.value
         run = experiment.load(None, cli.MODEL_DIR.value, cli.OVERRIDE.value, closed, "WSSGG")
-        fusion = experiment.load_fusion(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
-        model = saved_model.from_folder(run, cli.CHECKPOINT.value, fusion)
+        decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
+        model = saved_model.from_folder(run, cli.CHECKPOINT.value, decoding)
     skipped: list[str] = []
     if _INPUT.value:
         reader = prediction.open_records(model, _INPUT.value, cli.TASK.value or "")
         results = prediction.of_records(model, reader, photos, skipped, is_shown=bool(page))
     else:
         finder = detector.load_for(model.extractor, cli.DETECTOR.value)
-        results = prediction.of_photos(model, finder, photos, truths, skipped)
+        results = prediction.of_photos(model, finder, photos, truths, skipped, cli.TASK.value or "")
     count = writing.write(results, output, pictures, page)
     written = ", ".join(str(path) for path in (output, pictures, page) if path)
     print(f"Wrote {count} scene graphs to {written}")

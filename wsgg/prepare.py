@@ -13,7 +13,7 @@ from absl import flags
 from wsgg import cli, limits
 from wsgg.building import build
 from wsgg.building.from_photos import Photos
-from wsgg.data import vocabulary
+from wsgg.data import word_files
 from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
 from wsgg.sources import downloads, formats, paper
@@ -21,7 +21,7 @@ from wsgg.sources import downloads, formats, paper
 cli.uses(
     __name__,
     *(cli.ANNOTATIONS, cli.CAPTIONS, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS),
-    *(cli.CLOSED_VOCABULARY_FILE, cli.OUTPUT_DIR, cli.IMAGES, cli.DETECTOR),
+    *(cli.CLOSED_VOCABULARY_FILE, cli.OUTPUT_DIR, cli.IMAGES, cli.DETECTOR, *cli.COLUMNS),
 )
 _VECTORS = "en_core_web_lg"
 _DATASET = flags.DEFINE_enum("dataset", None, paper.NAMES, "One of the paper's.")
@@ -82,7 +82,10 @@ def main() -> None:
     elif cli.DETECTOR.value:
         raise UserError("--detector needs --images")
     closed = cli.CLOSED_VOCABULARY_FILE.value
-    classes = [word for word, _ in vocabulary.entries(closed)] if closed else []
+    classes = [(entry.word, entry.role) for entry in word_files.read(closed)] if closed else []
+    if closed and not classes:
+        raise UserError(f"{closed}: holds no words")
+    hints = formats.Hints(cli.columns(), photos.paths if photos else {})
 
     if _DATASET.value:
         public = downloads.Downloads(pathlib.Path(_MANUAL_DIR.value))
@@ -95,7 +98,7 @@ def main() -> None:
         word_vectors = _WORD_VECTORS.value or _VECTORS
         if captions and not paths:
             paths, captions = [captions], None
-        sources = [formats.source(path) for path in paths]
+        sources = [formats.source(path, hints) for path in paths]
 
     mended = cli.PARSER.value == "mended" or not (cli.PARSER.value or _DATASET.value)
     workers = 1 if _BEAM_OPTIONS.value else cli.WORKERS.value
@@ -105,7 +108,7 @@ def main() -> None:
             word_vectors,
             parser,
             features,
-            captions=formats.source(captions) if captions else None,
+            captions=formats.source(captions, hints) if captions else None,
             classes=classes,
             is_paper=bool(_DATASET.value),
             recipe=_RECIPE.value,

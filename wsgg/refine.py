@@ -18,8 +18,8 @@ _GRAPHS = flags.DEFINE_string("graphs", None, "Scene graph JSON Lines, with or w
 
 def main() -> None:
     path, output = (pathlib.Path(cli.required(flag)) for flag in (_GRAPHS, cli.OUTPUT))
-    files.check_output(output, [path])
     run = experiment.load(None, cli.required(cli.MODEL_DIR), kind="GLAT")
+    files.check_outputs([output], [path, *run.folder.own_files()])
     from wsgg.models.loading import trained_model
     from wsgg.serving.refinement import Refinement
 

@@ -1,20 +1,28 @@
-"""TensorFlow's settings for the commands. A user's own environment variables win."""
+"""TensorFlow's settings, for the commands and for the Python API. A user's own variables win."""
 
+import contextlib
 import os
+import random
+import threading
+from collections.abc import Iterator
+
+_DEFAULTS = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",  # TensorFlow greets with several lines otherwise.
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # Leaves room on the GPU for a detector or a test job.
+}
+_lock, _undo, _calls = threading.Lock(), contextlib.ExitStack(), 0
 
 
 def configure() -> None:
-    """Call it before TensorFlow is imported."""
+    """For a command, which has the process to itself. Call it before TensorFlow is imported."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    # TensorFlow greets with several lines otherwise. XLA does the arithmetic, not oneDNN.
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the arithmetic.
     # Otherwise tensorflow-datasets asks whether this is a Google Cloud machine.
     os.environ.setdefault("NO_GCE_CHECK", "true")
     # Pools memory. Otherwise each step maps its buffers anew, which takes a third of its time.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
-    # Leaves room on the GPU for an evaluator or a test job.
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     flags = [
         # XLA's older CPU code generator is as fast here, and compiles the step in 0.3 GB less.
         "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters",
@@ -24,8 +32,55 @@ def configure() -> None:
     os.environ["XLA_FLAGS"] = " ".join([*flags, os.environ.get("XLA_FLAGS", "")])
 
 
+@contextlib.contextmanager
+def as_guest() -> Iterator[None]:
+    """For a call of the API: our settings hold during it, and the caller's are back after it.
+
+    TensorFlow reads the environment once, so a program that has started it keeps what it chose.
+    """
+    global _calls
+    with _lock:
+        if not _calls:  # Of calls in several threads, the first sets and the last restores.
+            _undo.push(_borrowed_settings())
+        _calls += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _calls -= 1
+            if not _calls:
+                _undo.close()
+
+
+@contextlib.contextmanager
+def keeping_random_state() -> Iterator[None]:
+    """Around the building of a model, whose first weights are drawn from the global generators."""
+    import numpy as np
+
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
 def use_full_float32() -> None:
     """On a GPU TensorFlow would round factors to 10 bits, which changes triples for little gain."""
     import tensorflow as tf
 
     tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
+def _borrowed_settings() -> contextlib.ExitStack:
+    """Applies the API's settings. Closing the result brings back the caller's."""
+    with contextlib.ExitStack() as undo:
+        for name in _DEFAULTS.keys() - os.environ.keys():
+            os.environ[name] = _DEFAULTS[name]
+            undo.callback(os.environ.pop, name, None)
+        import tensorflow as tf
+
+        was_on = tf.config.experimental.tensor_float_32_execution_enabled()
+        undo.callback(tf.config.experimental.enable_tensor_float_32_execution, was_on)
+        use_full_float32()
+        return undo.pop_all()

@@ -1,8 +1,10 @@
 """Prints the recall of any system's scene graphs, in each protocol.
 
 python -m wsgg.score --predictions=graphs.jsonl --annotations=truth.jsonl
+python -m wsgg.score --predictions=graphs.jsonl --annotations=VG-SGG.h5
 """
 
+import collections
 import pathlib
 from collections.abc import Iterator
 
@@ -10,11 +12,14 @@ from absl import flags
 
 from wsgg import cli, files, progress
 from wsgg.data import graph_lines
-from wsgg.data.graph_lines import Graph
 from wsgg.errors import UserError
 from wsgg.evaluation import reports, scoring
+from wsgg.names import Key
+from wsgg.photos import reading
+from wsgg.sources import formats
+from wsgg.sources.image import Image, Source, joined
 
-cli.uses(__name__, cli.ANNOTATIONS, cli.OUTPUT)
+cli.uses(__name__, cli.ANNOTATIONS, cli.OUTPUT, cli.IMAGES)
 _PREDICTIONS = flags.DEFINE_string("predictions", None, "Scene graph JSON Lines, with boxes.")
 _SPLIT = flags.DEFINE_enum(
     "split", None, graph_lines.SPLITS, "The annotations to score, if they are of several splits."
@@ -22,50 +27,93 @@ _SPLIT = flags.DEFINE_enum(
 _TRAINING = flags.DEFINE_string(
     "training_graphs",
     None,
-    "JSON Lines of the triples seen in training, for zero-shot recall. "
-    "Default: the annotations' train split.",
+    "The graphs seen in training, for zero-shot recall. Default: the annotations' train split.",
 )
 _PIXEL_IOU = flags.DEFINE_bool(
-    "pixel_iou", False, "Add a pixel to each box's sides, as Scene-Graph-Benchmark does."
+    "pixel_iou", False, "Add a pixel to each box's sides. With VG-SGG.h5 that is always done."
 )
+_NOTES = {
+    "missing": "have no prediction, and count as zero",
+    "empty": "have no predicted relation, and are left out as Scene-Graph-Benchmark does",
+    "extra": "predictions are of other images",
+    "cut short": "lists end before their 100th pair of objects, so the figures under the graph "
+    "constraint are only lower bounds; `predict --graph_constraint` lists 100 pairs",
+}
 
 
-def annotations() -> Iterator[Graph]:
-    return (graph for path in cli.ANNOTATIONS.value for graph in graph_lines.read(path))
+def sources(paths: list[str]) -> list[Source]:
+    photos = reading.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
+    return [formats.source(pathlib.Path(path), formats.Hints(photos=photos)) for path in paths]
+
+
+def images(given: list[Source]) -> Iterator[Image]:
+    every = (image for source in given for image in source.images)
+    return (image for image in progress.counted(every) if isinstance(image, Image))
+
+
+def chosen_split(splits: set[str], is_benchmark: bool) -> str:
+    """A line without a split is for training, unless no other is left to score."""
+    held_out = splits - {"", "train"}
+    if _SPLIT.value or (is_benchmark and "test" in splits):
+        return _SPLIT.value or "test"
+    if len(held_out) > 1:
+        raise UserError(
+            f"the annotations are of {' and '.join(sorted(held_out))}; choose with --split"
+        )
+    return min(held_out or splits, default="")
+
+
+def truths_of(annotated: list[Image], split: str) -> dict[Key, Image]:
+    parts: dict[str, list[Image]] = collections.defaultdict(list)
+    for image in annotated:
+        if image.split == split or (split, image.split) == ("train", ""):
+            own = parts[image.key.id]
+            if not image.is_part and any(not each.is_part for each in own):
+                raise UserError(f"{image.where}: repeats the id")
+            own.append(image)
+    if not parts:
+        raise UserError(f"the annotations have no {split or 'annotated'} image")
+    return {image.key: image for image in map(joined, parts.values())}
 
 
 def main() -> None:
     cli.required(cli.ANNOTATIONS)
     path, output = cli.required(_PREDICTIONS), cli.OUTPUT.value and pathlib.Path(cli.OUTPUT.value)
     if output:
-        files.check_output(output, [path, *cli.ANNOTATIONS.value, _TRAINING.value or path])
-    splits = {graph.split for graph in annotations()}
-    candidates = splits - {"train"} or splits
-    if not _SPLIT.value and len(candidates) > 1:
-        names = " and ".join(sorted(name or "no split" for name in candidates))
-        raise UserError(f"the annotations are of {names}; choose with --split")
-    split = _SPLIT.value or "".join(candidates)
+        inputs = [path, *cli.ANNOTATIONS.value, _TRAINING.value or path]
+        files.check_outputs([output, reports.predicates_path(output)], inputs)
+    given = sources(cli.ANNOTATIONS.value)
+    predicates = max(len(source.predicates) * source.is_benchmark for source in given)
+    protocol = scoring.Protocol(_PIXEL_IOU.value or bool(predicates), predicates)
+    annotated = [image._replace(captions=(), objects=None) for image in images(given)]
+    split = chosen_split({image.split for image in annotated}, bool(predicates))
+    truths = truths_of(annotated, split)
 
-    predictions = progress.counted(graph_lines.read(path))
-    chosen = (graph for graph in annotations() if graph.split == split)
-    recall, grounding, missing, extra = scoring.score(predictions, chosen, _PIXEL_IOU.value)
-    seen = None
-    if _TRAINING.value:
-        training = (g for g in graph_lines.read(_TRAINING.value) if g.split in ("", "train"))
-        seen = scoring.seen_triples(training, recall)
-    elif "train" in splits - {split}:
-        seen = scoring.seen_triples((g for g in annotations() if g.split == "train"), recall)
+    is_file = pathlib.Path(path).is_file()  # A pipe can be read only once.
+    lines = None if is_file else list(graph_lines.unchecked(path))
+    matches = scoring.match(lines or graph_lines.unchecked(path), truths)
+    predictions = (graph_lines.check(*line) for line in lines or graph_lines.unchecked(path))
+    recall, grounding, counts = scoring.score(
+        progress.counted(predictions), truths, matches, protocol
+    )
 
-    metrics, predicates = recall.all_protocols(seen) | grounding, recall.per_predicate()
+    others = (image for image in annotated if split != "train" and image.split != split)
+    training = images(sources([_TRAINING.value])) if _TRAINING.value else others
+    seen = scoring.seen_triples((i for i in training if i.split in ("", "train")), recall)
+
+    metrics, per_predicate = recall.all_protocols(seen) | grounding, recall.per_predicate()
     print(f"{recall.images} {split or 'annotated'} images, {recall.annotated_images} with triples")
-    print(f"{missing} have no prediction, and count as zero\n" * bool(missing), end="")
-    print(f"{extra} predictions are of other images\n" * bool(extra), end="")
-    overlap = "in pixels, +1 on each side" if _PIXEL_IOU.value else "as the original has it"
+    for kind, note in _NOTES.items():
+        if counts[kind]:
+            print(counts[kind], note)
+    overlap = "in pixels, +1 on each side" if protocol.in_pixels else "as the original has it"
     print(reports.table(metrics, f"IoU of 0.5 on both boxes, {overlap}", "predicted boxes"))
-    print(f"\n{reports.predicates_table(predicates)}")
+    if predicates:
+        print(f"\n{reports.benchmark_table(metrics)}")
+    print(f"\n{reports.predicates_table(per_predicate)}")
     if output:
         named = {f"metrics/{name}": value for name, value in metrics.items()}
-        reports.write(output, named, reports.predicates_csv(predicates))
+        reports.write(output, named, reports.predicates_csv(per_predicate))
 
 
 if __name__ == "__main__":

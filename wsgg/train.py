@@ -32,7 +32,7 @@ _TESTING_RESULT = flags.DEFINE_string(
     "testing_res_file",
     None,
     "The test job's CSV, relative to model_dir. Default: testing_result_file.csv, with the task "
-    "and _fused in its name if those are asked for.",
+    "and _fused or _constrained in its name if those are asked for.",
 )
 _GROUNDING = flags.DEFINE_bool("grounding", False, "The test job measures grounding too.")
 
@@ -57,16 +57,17 @@ def main() -> None:
         cli.CLOSED_VOCABULARY_FILE.value,
         "WSSGG" if for_recall else None,
     )
-    fusion = experiment.load_fusion(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
+    decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
     from wsgg.training import jobs
 
     if job == "test":
         if _TESTING_INPUT.value:
             config.set_test_input(run.pipeline, _TESTING_INPUT.value)
         task = cli.TASK.value or ""
-        name = "_".join(filter(None, ["testing_result_file", task, "fused" * bool(fusion)]))
+        kind = "fused" if decoding.glat else "constrained" if decoding.graph_constraint else ""
+        name = "_".join(filter(None, ["testing_result_file", task, kind]))
         result = _TESTING_RESULT.value or f"{name}.csv"
-        jobs.test(run, cli.CHECKPOINT.value, result, task, fusion, _GROUNDING.value)
+        jobs.test(run, cli.CHECKPOINT.value, result, task, decoding, _GROUNDING.value)
     elif job == "evaluate":
         jobs.evaluate(run, cli.CHECKPOINT.value)
     else:

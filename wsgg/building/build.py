@@ -17,6 +17,7 @@ from wsgg.building.from_photos import Photos
 from wsgg.building.staging import Staging
 from wsgg.data import extractors, features
 from wsgg.data.graph_lines import SPLITS
+from wsgg.data.roles import Role
 from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
 from wsgg.sources.image import Dropped, Image, Source
@@ -31,7 +32,7 @@ class Build:
     parser: Parser
     features: pathlib.Path | None = None
     captions: Source | None = None  # for the sources' images
-    classes: Sequence[str] = ()  # in place of the sources'
+    classes: Sequence[tuple[str, Role]] = ()  # in place of the sources'
     is_paper: bool = False  # Its splits are fixed, and the paper's recipe isn't sized to it.
     recipe: str | None = None  # "improved" or "paper"; by default the second only if is_paper
     match_inflections: bool = False
@@ -43,22 +44,21 @@ class Build:
 
     def run(self, output: pathlib.Path) -> None:
         check_output(output)
-        self.classes = self.classes or [word for each in self.sources for word in each.classes]
-        if self.match_inflections and not self.classes:
+        if self.match_inflections and not self._classes().words:
             raise UserError("--match_inflections needs its targets: --closed_vocabulary_file")
         if self.beam_options and not importlib.util.find_spec("apache_beam"):
             raise UserError("--beam_options needs Apache Beam: install the extra, '.[beam]'")
         vectors.select(self.word_vectors, (), common=2)  # A wrong file is refused before the work.
 
-        with files.sole_writer(output), files.atomic(output) as folder:
+        with files.atomic_folder(output, "pipeline.pbtxt") as folder:
             work = folder / "work"
-            work.mkdir(parents=True)
+            work.mkdir()
             try:
                 lines = self._write(folder, work / "images.sqlite")
             except sqlite3.OperationalError as error:
                 raise UserError(f"{output}: can't be written: {error}") from error
             shutil.rmtree(work)
-            (folder / "report.txt").write_text("\n".join(lines) + "\n", "utf-8", "replace")
+            files.write_text(folder / "report.txt", "\n".join(lines) + "\n")
             check_output(output)
         _log.info("\n".join(lines))
 
@@ -69,7 +69,7 @@ class Build:
             sizes = {split: size for split in SPLITS if (size := staging.sizes()[split])}
             if "train" not in sizes:
                 raise UserError("; ".join(["no image is left to train on", *dropped]))
-            with (folder / "dropped.txt").open("w", encoding="utf-8") as file:
+            with files.writing(folder / "dropped.txt") as file:
                 file.writelines(f"{where}: {reason}\n" for where, reason in staging.dropped())
             paths = (path for _, _, path in staging.images("train", range(sizes["train"])))
             loaded = (features.load(path, self.max_proposals) for path in paths)
@@ -82,7 +82,8 @@ class Build:
         _log.info("Writing %d images", sum(sizes.values()))
         width, extractor = sample.features.shape[1], sample.extractor
         plan = shards.plan(folder, sizes, sample.features.nbytes)
-        targets = self.classes if self.match_inflections else ()
+        classes = self._classes()
+        targets = [word for word, _ in classes.words] if self.match_inflections else ()
         # The authors' files don't say what made them.
         recorded = extractor or extractors.FASTER_RCNN * self.is_paper
         writer = shards.Writer(
@@ -98,23 +99,35 @@ class Build:
         if improved or not self.is_paper:
             sizing.fit(pipeline, tallies)
         options = config.model_options(pipeline).preprocess_options
-        words = vocabularies.write(
-            folder, options, tallies["train"], self.classes, self.word_vectors
-        )
+        words = vocabularies.write(folder, options, tallies["train"], classes, self.word_vectors)
         sizing.fit_batch(pipeline, len(words.training))
         (folder / "pipeline.pbtxt").write_text(config.to_text(pipeline), encoding="utf-8")
         return [*dropped, *report.kept(tallies, words, pipeline, set_aside)]
 
+    def _classes(self) -> vocabularies.Classes:
+        """A data set's classes are all that is predicted, unless other files come with it."""
+        if self.classes:
+            return vocabularies.Classes(self.classes, are_all=True)
+        words = [(word, Role.OBJECT) for each in self.sources for word in each.entities]
+        words += [(word, Role.PREDICATE) for each in self.sources for word in each.predicates]
+        return vocabularies.Classes(words, all(each.entities for each in self.sources))
+
     def _stage(self, staging: Staging) -> int:
         """Returns how many images it set aside for validation."""
-        for source in self.sources:
-            staging.add(source.images)
+        for number, source in enumerate(self.sources):
+            staging.add(source.images, number)
         if self.captions and not staging.add_captions(self.captions.images):
             raise UserError("none of the captions has the id or the file name of an image")
         if staging.has_captions:
             self.parser.parse(["a test"])  # A missing model is refused before the work.
         may_skip = self.skip_missing_features or all(source.is_public for source in self.sources)
-        folders = functools.cache(FeatureFolder)
+
+        @functools.cache
+        def folders(path: pathlib.Path) -> FeatureFolder:
+            images = (
+                image for _, image in staging.usable() if (image.features or self.features) == path
+            )
+            return FeatureFolder(path, images)
 
         def find(image: Image) -> pathlib.Path | Dropped:
             if self.photos:
@@ -127,7 +140,7 @@ class Build:
                 return Dropped(image.where, "no feature file")
             raise UserError(
                 f"{image.where}: the image {image.id!r} has no feature file, such as "
-                f"{folder / f'{image.id}.npz'}; --skip_missing_features leaves such images out"
+                f"{folder}/{image.key.name}.npz; --skip_missing_features leaves such images out"
             )
 
         if self.photos:
@@ -137,5 +150,5 @@ class Build:
 
 
 def check_output(output: pathlib.Path) -> None:
-    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
+    if output.exists() and not (output.is_dir() and not files.contents(output)):
         raise UserError(f"{output}: already holds something; remove it, or name a new folder")

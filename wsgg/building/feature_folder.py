@@ -1,40 +1,47 @@
 """Finding an image's file in a folder of features."""
 
-import functools
-import os
 import pathlib
+from collections.abc import Iterable
 
+import numpy as np
+
+from wsgg import files, names
+from wsgg.data import features
 from wsgg.errors import UserError
-from wsgg.names import PHOTO_SUFFIX, Names
 from wsgg.sources.image import Image
 
 
 class FeatureFolder:
-    def __init__(self, path: pathlib.Path) -> None:
+    """Files are named by photo, or by id where an image has no file or the folder has only ids."""
+
+    def __init__(self, path: pathlib.Path, images: Iterable[Image]) -> None:
+        """`images` are all that will be looked for, which tells how the files are named."""
         if not path.is_dir():
             raise UserError(f"{path}: isn't a folder of features")
         self.path = path
+        found = (name for name in files.walk(path) if name.endswith(".npz"))
+        self._names = names.Names((features.photo_of(path, name) for name in found), self._are_same)
+        readings = (
+            (image.where, next(iter(self._names.closest(image.file)), None), self._by_id(image))
+            for image in images
+            if image.file
+        )
+        advice = f"name the files in {path} by photo, suffix included, or drop the file column"
+        self._may_use_ids = names.may_fall_back(readings, advice)
 
     def find(self, image: Image) -> pathlib.Path | None:
-        """In the usual places by its id or its file. Else anywhere, by its file or its id."""
-        names = list(filter(None, [str(image.id), image.file]))
-        for name in names:
-            for place in (self.path / f"{each}.npz" for each in _usual(name)):
-                if os.path.isfile(place):
-                    return place
-        found = (self._names.find(name, image.where) for name in reversed(names))
-        return next((self.path / f"{name}.npz" for name in found if name), None)
+        name = self._names.find(image.key.name, image.where)
+        if not name and self._may_use_ids and self._by_id(image):
+            name = self._names.find(image.key.id, image.where)
+        return features.path_of(self.path, name) if name else None
 
-    @functools.cached_property
-    def _names(self) -> Names:
-        """Listed only if it is needed, as it takes memory."""
-        paths = (path.relative_to(self.path).as_posix() for path in self.path.rglob("*.npz"))
-        return Names(path.removesuffix(".npz") for path in paths)
+    def _by_id(self, image: Image) -> str | None:
+        """7.jpg.npz is of the photo 7.jpg, whichever image has the id 7."""
+        found = self._names.closest(image.key.id)[:1] if image.key.has_own_id else []
+        return next((name for name in found if not names.PHOTO_SUFFIX.search(name)), None)
 
-
-def _usual(name: str) -> list[str]:
-    stem = PHOTO_SUFFIX.sub("", name)
-    if not (stem.isascii() and stem.isdecimal() and len(stem) < 20):
-        return [name, stem]
-    number = int(stem)
-    return [name, stem, f"{number % 10}/{number}", f"{number % 10}/{number:012d}", f"{number:012d}"]
+    def _are_same(self, *paths: str) -> bool:
+        """Whether they are of copies of one photo. Its batch can change a photo's last digits."""
+        first, second = (features.load(features.path_of(self.path, path)) for path in paths)
+        pairs = zip(first[:2], second[:2], strict=True)
+        return all(a.shape == b.shape and np.allclose(a, b, atol=1e-3) for a, b in pairs)

@@ -4,9 +4,9 @@ import logging
 import pathlib
 from collections.abc import Iterable
 
+from wsgg.data import features as feature_files
 from wsgg.errors import UserError
-from wsgg.names import Names
-from wsgg.photos import annotated, detector, extraction, reading
+from wsgg.photos import detector, extraction, reading
 from wsgg.sources.image import Dropped, Image
 
 _log = logging.getLogger(__name__)
@@ -16,22 +16,22 @@ class Photos:
     def __init__(self, folder: pathlib.Path, features: pathlib.Path, source: str | None) -> None:
         """`features` is where they are kept, so that a later build needn't extract them again."""
         self._folder, self._features, self._source = folder, features, source
-        self._paths = reading.find(folder)
-        self._names = Names(self._paths)
+        self.paths = reading.find(folder)
+        self._names = reading.names_of(self.paths)
         self.skipped: list[str] = []
 
     def extract(self, images: Iterable[Image], may_lack: bool) -> None:
         """Only for the photos of these images."""
         wanted = {}
         for image in images:
-            if name := annotated.photo_of(image, self._names):
-                wanted[name] = self._paths[name]
+            if name := self._names.find(image.key.name, image.where):
+                wanted[name] = self.paths[name]
             elif not may_lack:
                 raise UserError(
-                    f"{image.where}: {self._folder} has no photo {image.file or image.id!r}; "
+                    f"{image.where}: {self._folder} has no photo {image.key.name!r}; "
                     "--skip_missing_features leaves such images out"
                 )
-        if unused := len(self._paths) - len(wanted):
+        if unused := len(self.paths) - len(wanted):
             _log.info("Leaving out %d photos that have no captions or annotations", unused)
         if wanted:
             done = extraction.extract(detector.load(self._source), wanted, self._features)
@@ -39,7 +39,7 @@ class Photos:
             self.skipped = done.skipped
 
     def features_of(self, image: Image) -> pathlib.Path | Dropped:
-        name = annotated.photo_of(image, self._names)
-        if name and (path := self._features / f"{name}.npz").exists():
+        name = self._names.find(image.key.name, image.where)
+        if name and (path := feature_files.path_of(self._features, name)).exists():
             return path
         return Dropped(image.where, "its photo can't be read" if name else "no photo")

@@ -78,6 +78,7 @@ class Writer:
                     found.features,
                     graphs,
                     image.annotations or _NO_TRIPLES,
+                    objects=image.objects,
                     captions=image.captions,
                     labels=found.labels,
                     scores=found.scores,

@@ -38,6 +38,7 @@ def fit(pipeline: Pipeline, tallies: Mapping[str, Tally]) -> None:
             config.reader(pipeline, name).max_n_proposal = proposals
     model.parse_attribute_in_training = model.parse_attribute_in_evaluation = bool(train.attributes)
     model.preprocess_options.minimum_frequency = vocabularies.minimum_frequency(train)
+    model.preprocess_options.roles_file = "roles.txt"
 
     options, batch = pipeline.train_config, config.reader(pipeline, "train_reader").batch_size
     improved = model.HasField("pair_options")

@@ -11,20 +11,21 @@ import pickle
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 
-from wsgg import progress
+from wsgg import names, progress
 from wsgg.errors import UserError
-from wsgg.sources.image import Dropped, Image
+from wsgg.names import Key
+from wsgg.sources.image import Dropped, Image, check_same, joined
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE images (
-  position INTEGER PRIMARY KEY, name, folder, file, split, whole, path, annotated, draw,
+  position INTEGER PRIMARY KEY, name, folder, source, whole, split, path, annotated, draw,
   UNIQUE (name, folder), UNIQUE (path));
-CREATE INDEX files ON images (file);
 CREATE INDEX splits ON images (split, position);
 CREATE TABLE parts (position, data);
 CREATE INDEX owners ON parts (position);
+CREATE TABLE captions (data);
 CREATE TABLE dropped (reason, place, UNIQUE (reason, place));
 """
 _VALIDATION_SHARE, _VALIDATION_MOST = 0.1, 1000
@@ -42,42 +43,51 @@ class Staging:
         self._db.commit()
         self._db.close()
 
-    def add(self, images: Iterable[Image | Dropped]) -> None:
+    def add(self, images: Iterable[Image | Dropped], source: int) -> None:
+        """Rows with one id are one image. `source` numbers the file that they are from."""
         for image in progress.counted(images, unit="entries read"):
             if isinstance(image, Dropped):
                 self._drop(image)
                 continue
-            key = _name(image), str(image.features or "")
-            self._db.execute("INSERT OR IGNORE INTO images (name, folder) VALUES (?, ?)", key)
+            key = _bytes(image.key.id), _bytes(str(image.features or ""))
+            insert = "INSERT OR IGNORE INTO images (name, folder, source) VALUES (?, ?, ?)"
+            self._db.execute(insert, [*key, source])
             query = "SELECT position, whole FROM images WHERE name = ? AND folder = ?"
             position, whole = self._db.execute(query, key).fetchone()
             if not image.is_part:
                 if whole:
-                    raise UserError(f"{image.where}: repeats the id {image.id!r}, of {whole}")
-                self._set(position, whole=_text(image.where))
+                    raise UserError(
+                        f"{image.where}: repeats the id {image.id!r}, of {_text(whole)}"
+                    )
+                self._set(position, whole=_bytes(image.where))
             self._add_part(position, image)
 
     def add_captions(self, images: Iterable[Image | Dropped]) -> bool:
-        """Gives captions to the images that are there, by id or file name. False if to none."""
-        any_found = False
+        """Gives the images that are there their captions, splits and files. False if to none."""
+        rows: dict[Key, str] = {}
         for image in progress.counted(images, unit="captions read"):
-            if isinstance(image, Dropped) or not (image.captions or image.graphs):
-                continue
-            query = "SELECT position FROM images WHERE name = ?1 OR file = ?1 ORDER BY name != ?1"
-            if found := self._db.execute(query, [_name(image)]).fetchone():
-                graphs = image.graphs if image.is_part else ()  # those of `wsgg.parse`
-                text = Image(image.id, image.where, captions=image.captions, graphs=graphs)
-                self._add_part(found[0], text._replace(is_part=True))
-                any_found = True
+            if isinstance(image, Dropped):
+                self._drop(image)
             else:
-                self._drop(Dropped(image.where, "captions of an image that isn't used"))
+                rows.setdefault(image.key, image.where)
+                self._db.execute("INSERT INTO captions VALUES (?)", [pickle.dumps(image)])
+        known = {image.key: (position, image.where) for position, image in self._all()}
+        paired = names.pair({key: where for key, (_, where) in known.items()}, rows)
+        any_found = False
+        for (data,) in self._db.execute("SELECT data FROM captions"):
+            row: Image = pickle.loads(data)
+            graphs = row.graphs if row.is_part else ()  # those of `wsgg.parse`
+            if image_key := paired.get(row.key):
+                part = Image(image_key.id, row.where, row.split, row.file, row.captions, graphs)
+                self._add_part(known[image_key][0], part._replace(is_part=True))
+                any_found |= bool(row.captions or graphs)
+            elif row.captions or graphs:
+                self._drop(Dropped(row.where, "captions of an image that no annotation file has"))
         return any_found
 
     def usable(self) -> Iterator[tuple[int, Image]]:
         """Before they are settled: those with something to train on, and those of other splits."""
-        (count,) = self._db.execute("SELECT count(*) FROM images").fetchone()
-        for position in progress.counted(range(1, count + 1), count, "images checked"):
-            image = self._image(position)
+        for position, image in self._all():
             if image.split in ("", "train") and not (image.captions or image.graphs):
                 self._drop(Dropped(image.where, "no captions, objects or relations to train on"))
             else:
@@ -89,16 +99,17 @@ class Staging:
             if isinstance(path := find(image), Dropped):
                 self._drop(path)
                 continue
-            try:
-                self._set(
-                    position,
-                    path=str(path.absolute()),
-                    split=image.split or "train",
-                    annotated=image.annotations is not None,
-                    draw=hashlib.sha256(_name(image).encode()).digest()[:8],
-                )
-            except sqlite3.IntegrityError:
-                raise UserError(f"{image.where}: {path} is another image's features too") from None
+            own = _bytes(str(path.absolute()))
+            query = "SELECT position FROM images WHERE path = ?"
+            if earlier := self._db.execute(query, [own]).fetchone():
+                image, position = self._merge(earlier[0], position, path), earlier[0]
+            self._set(
+                position,
+                path=own,
+                split=image.split or "train",
+                annotated=image.annotations is not None,
+                draw=hashlib.sha256(_bytes(image.key.id)).digest()[:8],
+            )
 
     def set_validation_aside(self, count: int | None) -> int:
         """If there is none. The choice depends on the ids alone, and prefers annotated images."""
@@ -120,39 +131,39 @@ class Staging:
         """Each with its position among all images, from 0, and its feature file."""
         query = "SELECT position, path FROM images WHERE split = ? ORDER BY 1 LIMIT ? OFFSET ?"
         for position, path in self._db.execute(query, [split, len(span), span.start]):
-            yield position - 1, self._image(position), pathlib.Path(path)
+            yield position - 1, self._image(position), pathlib.Path(_text(path))
 
     def dropped(self) -> Iterator[Dropped]:
-        return map(
-            Dropped._make, self._db.execute("SELECT place, reason FROM dropped ORDER BY rowid")
-        )
+        rows = self._db.execute("SELECT place, reason FROM dropped ORDER BY rowid")
+        return (Dropped(_text(place), reason) for place, reason in rows)
+
+    def _all(self) -> Iterator[tuple[int, Image]]:
+        (count,) = self._db.execute("SELECT count(*) FROM images").fetchone()
+        for position in progress.counted(range(1, count + 1), count, "images checked"):
+            if parts := self._parts(position):  # One that was merged into another has none.
+                yield position, joined(parts)
+
+    def _merge(self, kept: int, other: int, features: pathlib.Path) -> Image:
+        """Makes one image of two that name one photo in different ways, as p0 and P0.JPG do."""
+        first, second = self._image(kept), self._image(other)
+        query = "SELECT count(whole), count(DISTINCT source) FROM images WHERE position IN (?, ?)"
+        wholes, sources = self._db.execute(query, [kept, other]).fetchone()
+        # In one file, a.jpg and old/a.jpg are two photos, even if only one of them is there.
+        is_spelt_alike = sources > 1 or names.are_spellings(first.key.name, second.key.name)
+        check_same(first, second, features, may_be_one=wholes < 2 and is_spelt_alike)
+        self._db.execute("UPDATE parts SET position = ? WHERE position = ?", [kept, other])
+        return self._image(kept)
 
     def _add_part(self, position: int, image: Image) -> None:
         self.has_captions |= any(image.captions)
-        if image.file:
-            self._set(position, file=_text(image.file))
         self._db.execute("INSERT INTO parts VALUES (?, ?)", [position, pickle.dumps(image)])
 
     def _image(self, position: int) -> Image:
-        """Its parts joined. `is_part` then says that its graphs are of captions."""
+        return joined(self._parts(position))
+
+    def _parts(self, position: int) -> list[Image]:
         rows = self._db.execute("SELECT data FROM parts WHERE position = ?", [position])
-        parts = [pickle.loads(data) for (data,) in rows]
-        splits = {part.split: part for part in parts if part.split}
-        if len(splits) > 1:
-            first, second, *_ = splits.values()
-            raise UserError(
-                f"{second.where}: puts the image {second.id!r} in {second.split}, "
-                f"but {first.where} puts it in {first.split}"
-            )
-        parsed = [graph for part in parts if part.is_part for graph in part.graphs]
-        return parts[0]._replace(
-            split="".join(splits),
-            file=next((part.file for part in parts if part.file), ""),
-            captions=[caption for part in parts for caption in part.captions if caption.strip()],
-            graphs=parsed or [graph for part in parts for graph in part.graphs],
-            annotations=next((part.annotations for part in parts if part.annotations), None),
-            is_part=bool(parsed),
-        )
+        return [pickle.loads(data) for (data,) in rows]
 
     def _set(self, position: int, **values: object) -> None:
         columns = ", ".join(f"{name} = ?" for name in values)
@@ -160,15 +171,14 @@ class Staging:
         self._db.execute(update, [*values.values(), position])
 
     def _drop(self, dropped: Dropped) -> None:
-        self._db.execute(
-            "INSERT OR IGNORE INTO dropped VALUES (?, ?)", [dropped.reason, _text(dropped.where)]
-        )
+        row = [dropped.reason, _bytes(dropped.where)]
+        self._db.execute("INSERT OR IGNORE INTO dropped VALUES (?, ?)", row)
 
 
-def _name(image: Image) -> str:
-    return _text(str(image.id))
+def _bytes(text: str) -> bytes:
+    """A file's name needn't be UTF-8, and SQLite's text must."""
+    return text.encode(errors="surrogatepass")
 
 
-def _text(text: str) -> str:
-    """JSON can hold half of a surrogate pair, and SQLite can't."""
-    return text.encode(errors="backslashreplace").decode()
+def _text(data: bytes) -> str:
+    return data.decode(errors="surrogatepass")

@@ -1,11 +1,11 @@
 """What was written to a split: for its vocabularies, its config and the report."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from wsgg import limits
-from wsgg.data.scene_graphs import TextGraph, split_node
-from wsgg.data.vocabulary import normalize
+from wsgg.data.roles import Role
+from wsgg.data.scene_graphs import TextGraph, normalize, split_node
 from wsgg.errors import UserError
 from wsgg.sources.image import Image
 
@@ -18,13 +18,15 @@ class Tally:
         self.attributes: Counter[str] = Counter()
         self.predicates: Counter[str] = Counter()
         self.triples: Counter[tuple[str, ...]] = Counter()  # the annotated ones
+        self.given: Counter[tuple[str, Role]] = Counter()  # words that no parser chose
 
     def add(self, image: Image, graphs: Sequence[TextGraph], proposals: int) -> None:
+        is_parsed = bool(image.captions or image.is_part)
         self.proposals[proposals] += 1
         self.totals.update(
             images=1,
             graphs=len(graphs),
-            captions=len(graphs) if image.captions or image.is_part else 0,
+            captions=len(graphs) if is_parsed else 0,
             related=sum(bool(graph.edges) for graph in graphs),
             long=sum(len(caption) > limits.CAPTION for caption in image.captions),
         )
@@ -36,9 +38,17 @@ class Tally:
                 self.entities[normalize(name)] += 1
                 self.attributes.update(map(normalize, attributes))
             self.predicates.update(normalize(predicate) for _, predicate, _ in graph.edges)
-        if image.annotations:
-            self.triples.update(tuple(map(normalize, words)) for words in image.annotations.words)
+            if not is_parsed:
+                self._give(Role.OBJECT, (split_node(node)[0] for node in graph.nodes))
+                self._give(Role.PREDICATE, (predicate for _, predicate, _ in graph.edges))
+        for words in image.annotations.words if image.annotations else ():
+            self.triples[tuple(map(normalize, words))] += 1
+            self._give(Role.OBJECT, words[::2])
+            self._give(Role.PREDICATE, words[1:2])
 
     def merge(self, other: "Tally") -> None:
         for name, counts in vars(other).items():
             getattr(self, name).update(counts)
+
+    def _give(self, role: Role, words: Iterable[str]) -> None:
+        self.given.update((normalize(word), role) for word in words)

@@ -61,8 +61,12 @@ def _spacy(model: str) -> Iterator[Row]:
     ).vocab
     if not vocab.vectors.key2row:
         raise UserError(f"spaCy's model {model!r} has no word vectors; en_core_web_lg has")
-    for key, row in sorted(vocab.vectors.key2row.items(), key=lambda item: item[1]):
-        yield vocab.strings[key], vocab.vectors.data[row]
+    seen = set()
+    for key, row in vocab.vectors.key2row.items():  # The keys come by frequency; the rows don't.
+        word = vocab.strings[key]
+        if (word.lower(), row) not in seen:  # "Horse" shares the row of "horse".
+            seen.add((word.lower(), row))
+            yield word, vocab.vectors.data[row]
 
 
 def _arrays(path: pathlib.Path) -> Iterator[Row]:

@@ -9,12 +9,22 @@ import numpy as np
 from wsgg import limits
 from wsgg.building import vectors
 from wsgg.building.tally import Tally
-from wsgg.data import vocabulary
+from wsgg.data import roles
+from wsgg.data.roles import Role
+from wsgg.data.scene_graphs import normalize
+from wsgg.data.word_files import DEFAULT_COUNT
 from wsgg.errors import UserError
 from wsgg.protos.model_pb2 import PreprocessOptions
 
 _ENTITIES, _PREDICATES = 150, 50  # as many as in Xu's split
 _FEW_WORDS = 1000  # Up to so many, even the rarest is kept.
+
+
+class Classes(NamedTuple):
+    """The words that a data set or the user lists."""
+
+    words: Sequence[tuple[str, Role]] = ()
+    are_all: bool = False  # whether no others are to be predicted
 
 
 class Words(NamedTuple):
@@ -33,7 +43,7 @@ def write(
     folder: pathlib.Path,
     options: PreprocessOptions,
     train: Tally,
-    classes: Sequence[str],
+    classes: Classes,
     vector_source: str,
 ) -> Words:
     """Writes the files that `options` names, and sets its embedding_dims.
@@ -41,26 +51,29 @@ def write(
     Only the training split is counted, so that the others choose nothing.
     """
     counts = dict((train.entities + train.attributes + train.predicates).most_common())
-    listed = dict.fromkeys(map(vocabulary.normalize, classes), vocabulary.DEFAULT_COUNT)
+    listed = roles.joined((normalize(word), role) for word, role in classes.words)
     from_captions = bool(train.totals["captions"])
     if not from_captions:
-        counts = listed | {word: count for word, count in counts.items() if word not in listed}
+        rest = {word: count for word, count in counts.items() if word not in listed}
+        counts = dict.fromkeys(listed, DEFAULT_COUNT) | rest
     frequent = [word for word, count in counts.items() if count >= options.minimum_frequency]
-    annotated = [word for triple, _ in train.triples.most_common() for word in triple]
-    given = list(dict.fromkeys(listed or (annotated if from_captions else ())))
+    given = [word for (word, _), _ in train.given.most_common()]
 
-    wanted = dict.fromkeys([*frequent, *given])
+    wanted = dict.fromkeys([*frequent, *listed, *(() if classes.are_all else given)])
     table = vectors.select(vector_source, {word for phrase in wanted for word in phrase.split()})
     lower = {word.lower() for word in table}
     known = {phrase for phrase in wanted if not lower.isdisjoint(phrase.split())}
     training = [word for word in frequent if word in known]
+    trained = set(training)
     entities, predicates = (
-        [word for word, _ in kind.most_common() if word in known]
+        [word for word, _ in kind.most_common() if word in trained]
         for kind in (train.entities, train.predicates)
     )
-    if from_captions:
+    if from_captions:  # Graphs and boxes beside the captions add their words, and take none away.
         entities, predicates = entities[:_ENTITIES], predicates[:_PREDICATES]
-    closed = [word for word in dict.fromkeys(given or entities + predicates) if word in known]
+    own = [*entities, *predicates, *(given if from_captions else ())]
+    chosen = listed if classes.are_all else dict.fromkeys([*own, *listed])
+    closed = [word for word in chosen if word in known]
     if not (training and closed):
         example = f", such as {next(iter(wanted))!r}," if wanted else ""
         raise UserError(f"no frequent word of the training images{example} is in {vector_source}")
@@ -69,9 +82,14 @@ def write(
         (folder / name).write_text("".join(f"{line}\n" for line in lines), "utf-8", "replace")
 
     write_lines(options.vocabulary_file, [f"{word}\t{count}" for word, count in counts.items()])
-    write_lines(
-        options.closed_vocabulary_file, [f"{w}\t{vocabulary.DEFAULT_COUNT}" for w in closed]
-    )
+    write_lines(options.closed_vocabulary_file, [f"{word}\t{DEFAULT_COUNT}" for word in closed])
+    if options.roles_file:
+        counted = roles.from_counts(train.entities + train.attributes, train.predicates)
+        found = roles.joined([*counted.items(), *train.given])
+        found |= {word: role for word, role in listed.items() if role}
+        pairs = ((word, role) for word in wanted for role in found.get(word, ()))
+        lines = (f"{word}\t{str(role.name).lower()}" for word, role in pairs)
+        write_lines(options.roles_file, ["word\trole", *lines])
     write_lines(options.glove_vocabulary_file, list(table))
     matrix = np.stack(list(table.values()))
     np.save(folder / options.glove_embedding_file, matrix)

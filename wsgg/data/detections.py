@@ -11,11 +11,15 @@ import tensorflow as tf
 
 WIDTH, BUCKETS = 2, 2048
 _LEAST_SCORE = 0.01  # Its logarithm is an input.
+_NO_LABEL, _NO_SCORE = "", 1.0
 
 
 def join(
-    features: np.ndarray, labels: Sequence[str], scores: Sequence[float] | np.ndarray
+    features: np.ndarray, labels: Sequence[str] = (), scores: Sequence[float] | np.ndarray = ()
 ) -> np.ndarray:
+    """Boxes that no detector chose have neither. They get a label that adds nothing."""
+    labels = labels if len(labels) else [_NO_LABEL] * len(features)
+    scores = scores if len(scores) else [_NO_SCORE] * len(features)
     columns = np.array([[_bucket(label) for label in labels], scores], np.float32)
     return np.concatenate([features, columns.T], 1)
 

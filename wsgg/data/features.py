@@ -1,6 +1,7 @@
 """An image's proposals and their features, and the .npz file that holds them."""
 
 import pathlib
+import re
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -20,13 +21,27 @@ class Features(NamedTuple):
     extractor: str = ""  # see extractors.py
 
 
-def save(path: pathlib.Path, found: Features, source: str) -> None:
+def path_of(folder: pathlib.Path, photo: str) -> pathlib.Path:
+    """A photo's feature file, from the photo's path in its own folder."""
+    above, _, name = photo.rpartition("/")
+    return folder / above / files.fitted(name, ".npz")
+
+
+def photo_of(folder: pathlib.Path, file: str) -> str:
+    """The reverse of `path_of`. A file whose name had to be cut holds the whole."""
+    if re.search(r"~[0-9a-f]{16}\.npz$", file) and (held := read_arrays(folder / file, "photo")):
+        return "".join([*file.rpartition("/")[:2], str(held["photo"])])
+    return file.removesuffix(".npz")
+
+
+def save(folder: pathlib.Path, photo: str, found: Features, source: str) -> None:
     """`source` tells whether it is up to date."""
     arrays: dict[str, Any] = {
         "proposal_labels": found.labels,
         "proposal_scores": np.array(found.scores, np.float32),
     }
-    with files.atomic(path) as partial, partial.open("wb") as file:
+    path = path_of(folder, photo)
+    with files.atomic(path, one_of_many=True) as partial, partial.open("wb") as file:
         np.savez(
             file,
             num_proposals=len(found.boxes),
@@ -34,6 +49,7 @@ def save(path: pathlib.Path, found: Features, source: str) -> None:
             proposal_features=found.features.astype(np.float32),
             extractor=found.extractor,
             source=source,
+            photo=photo.rpartition("/")[2],
             **(arrays if len(found.labels) else {}),
         )
 
@@ -91,4 +107,5 @@ def load(path: pathlib.Path, most: int | None = None, width: int | None = None) 
         fits = values is None or (values.shape == (rows,) and values.dtype.kind in kinds)
         need(fits, f"{key} must hold one {kind.__name__} for each of {rows} proposals")
         detections.append([] if values is None else values[:count].astype(kind).tolist())
+    need(np.isfinite(detections[1]).all(), "proposal_scores holds a number that isn't finite")
     return Features(corners[:count], features, detections[0], detections[1], extractor)

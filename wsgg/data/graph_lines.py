@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wsgg import boxes, files, limits
-from wsgg.data.scene_graphs import BoxedTriples, TextGraph, join_node, plain
+from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples, TextGraph, join_node, plain
 from wsgg.errors import UserError
+from wsgg.names import Key
 
 SPLITS = ("train", "val", "test")
 _SPLIT_NAMES = {name: name for name in SPLITS} | {
@@ -29,6 +30,10 @@ class Graph(NamedTuple):
     @property
     def id(self) -> int | str:
         return self.fields["id"]
+
+    @property
+    def key(self) -> Key:
+        return Key(str(self.id), str(self.fields.get("file") or ""))
 
     @property
     def objects(self) -> list[dict[str, Any]]:
@@ -53,19 +58,31 @@ class Graph(NamedTuple):
 
     def boxed_triples(self) -> BoxedTriples:
         """The relations whose two objects have boxes."""
-        ends = [
-            (self.objects[each["subject"]], each["predicate"], self.objects[each["object"]])
-            for each in self.relations
-        ]
-        ends = [(s, predicate, o) for s, predicate, o in ends if s.get("box") and o.get("box")]
+        names = [plain(each["name"]) for each in self.objects]
+        corners = [each.get("box") for each in self.objects]
+        ends = ((each["subject"], each["predicate"], each["object"]) for each in self.relations)
+        boxed = [(s, predicate, o) for s, predicate, o in ends if corners[s] and corners[o]]
         return BoxedTriples(
-            [(plain(s["name"]), plain(predicate), plain(o["name"])) for s, predicate, o in ends],
-            np.array([s["box"] for s, _, _ in ends], np.float32).reshape(-1, 4),
-            np.array([o["box"] for _, _, o in ends], np.float32).reshape(-1, 4),
+            [(names[s], plain(predicate), names[o]) for s, predicate, o in boxed],
+            np.array([corners[s] for s, _, _ in boxed], np.float32).reshape(-1, 4),
+            np.array([corners[o] for _, _, o in boxed], np.float32).reshape(-1, 4),
+            pairs=np.array([(s, o) for s, _, o in boxed], int).reshape(-1, 2),
+        )
+
+    def boxed_objects(self) -> BoxedObjects:
+        boxed = [each for each in self.objects if each.get("box")]
+        return BoxedObjects(
+            [plain(each["name"]) for each in boxed],
+            np.array([each["box"] for each in boxed], np.float32).reshape(-1, 4),
         )
 
 
 def read(path: str | pathlib.Path) -> Iterator[Graph]:
+    return (check(fields, where) for fields, where in unchecked(path))
+
+
+def unchecked(path: str | pathlib.Path) -> Iterator[tuple[Any, str]]:
+    """Each line's JSON, and its place for messages."""
     for number, line in enumerate(files.read_lines(path, "scene graph file"), 1):
         if line.strip():
             where = f"{path}: line {number}"
@@ -74,7 +91,7 @@ def read(path: str | pathlib.Path) -> Iterator[Graph]:
             except (ValueError, RecursionError) as error:
                 problem = getattr(error, "msg", error)
                 raise UserError(f"{where}: isn't one whole JSON object ({problem})") from error
-            yield check(fields, where)
+            yield fields, where
 
 
 def check(fields: Any, where: str) -> Graph:
@@ -115,16 +132,22 @@ def check(fields: Any, where: str) -> Graph:
             is_map = isinstance(scores, dict) and all(map(_is_probability, scores.values()))
             need(is_map, f"{key}[{number}].scores must map words to probabilities")
             need(sum(scores.values()) < 1.02, f"{key}[{number}].scores add up to more than 1")
-            score = each.get("score")
+            score, own = each.get("score"), each.get("predicate_score")
             need(score is None or _is_number(score), f"{key}[{number}].score must be a number")
+            if own is not None:
+                need(_is_probability(own), f"{key}[{number}].predicate_score must be a probability")
     return Graph(where, fields)
 
 
 def split_name(text: object, where: str) -> str:
-    name = str(text or "").strip().lower()
+    name = "" if text is None else str(text).strip().lower()
     if name and name not in _SPLIT_NAMES:
         raise UserError(f"{where}: the split is {text!r}; it must be train, val or test")
     return _SPLIT_NAMES.get(name, "")
+
+
+def is_split(text: str) -> bool:
+    return text.strip().lower() in _SPLIT_NAMES
 
 
 def is_texts(value: Any) -> bool:

@@ -1,15 +1,16 @@
 """The graphs that GLAT learns from and is measured on, as words."""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from wsgg import files, limits, progress
 from wsgg.data import graph_lines
 from wsgg.data.node_graphs import NodeWords
-from wsgg.data.scene_graphs import TextGraph, split_node
-from wsgg.data.vocabulary import normalize
+from wsgg.data.scene_graphs import TextGraph, normalize, split_node
 from wsgg.errors import UserError
+from wsgg.names import Key
 from wsgg.protos.reader_pb2 import Reader as ReaderOptions
+from wsgg.protos.reader_pb2 import SceneGraphReader
 
 MASK = "[mask]"
 _SPLITS = {"train_reader": "train", "eval_reader": "val", "test_reader": "test"}
@@ -18,8 +19,8 @@ _SPLITS = {"train_reader": "train", "eval_reader": "val", "test_reader": "test"}
 def read(options: ReaderOptions, name: str) -> Iterator[tuple[int, str, TextGraph]]:
     """Each graph that isn't empty, after its image's position and its place for messages."""
     if options.HasField("scene_graph_reader"):
-        lines = progress.counted(_lines(options, name), unit="graphs read")
-        graphs = ((n, line.where, line.text_graph()) for n, line in enumerate(lines))
+        lines = _lines(options.scene_graph_reader, name)
+        graphs = _by_image(progress.counted(lines, unit="graphs read"))
     else:
         from wsgg.data.reader import Reader  # Late, as it imports TensorFlow.
 
@@ -52,17 +53,36 @@ def count_words(options: ReaderOptions, minimum_frequency: int) -> NodeWords:
     return NodeWords.of(entities, predicates)
 
 
-def _lines(options: ReaderOptions, name: str) -> Iterator[graph_lines.Graph]:
-    """Where lines say their split, training reads no others, and the others don't read its own."""
-    if not options.scene_graph_reader.input_pattern:
+def _lines(options: SceneGraphReader, name: str) -> Iterator[graph_lines.Graph]:
+    """Those of the reader's split. A line without one is for training, unless no line has one."""
+    if not options.input_pattern:
         raise UserError(f"config: {name} has no input_pattern")
-    paths = files.match(options.scene_graph_reader.input_pattern)
+    paths = files.match(options.input_pattern)
+    split = graph_lines.split_name(options.split, f"config: {name}") or _SPLITS[name]
 
     def lines() -> Iterator[graph_lines.Graph]:
         return (line for path in paths for line in graph_lines.read(path))
 
-    wanted = {"", "train"}
+    wanted = {"", "train"} if split == "train" else {split}
     if name != "train_reader":
         present = {line.split for line in lines()}
-        wanted = present & {_SPLITS[name]} or present - {"train"} or present
+        # Files with nothing else in them were named for this: a val.jsonl to test on.
+        if not options.split and present in ({""}, {"val"}):
+            wanted = present
+        if not present & wanted:
+            others = " and ".join(sorted({each or "train" for each in present})) or "none"
+            raise UserError(
+                f"config: {name} has no {split} line in {paths[0]}, only {others}; "
+                "scene_graph_reader's split can name another"
+            )
     return (line for line in lines() if line.split in wanted)
+
+
+def _by_image(lines: Iterable[graph_lines.Graph]) -> Iterator[tuple[int, str, TextGraph]]:
+    """The captions of one image, which `parse` writes a line each, share the first's position."""
+    firsts: dict[Key, int] = {}
+    for position, line in enumerate(lines):
+        image = (
+            firsts.setdefault(line.key, position) if "caption_index" in line.fields else position
+        )
+        yield image, line.where, line.text_graph()

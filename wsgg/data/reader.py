@@ -27,7 +27,7 @@ class Reader:
     def __init__(
         self, options: CaptionGraphReader, name: str, limit: int | None = None, task: str = ""
     ) -> None:
-        """`task` is one of tasks.TITLES. SGCls and PredCls keep only annotated proposals."""
+        """`task` is one of tasks.TITLES. SGCls and PredCls read every annotated box."""
         self.task = task
         if not options.input_pattern:
             raise UserError(f"config: {name} has no input_pattern")
@@ -52,9 +52,14 @@ class Reader:
         boxes, features = record.proposals(self.options.feature_dimensions, most)
         if not self.options.detections:
             return boxes, features
-        if not (found := record.detections()):
-            record.refuse(f"lacks {LABEL} or {SCORE} for its proposals, and the model reads those")
-        return boxes, detections.join(features, found[0][:most], found[1][:most])
+        if found := record.detections():
+            return boxes, detections.join(features, found[0][:most], found[1][:most])
+        if self.task not in tasks.WITH_BOXES:
+            record.refuse(
+                f"lacks {LABEL} or {SCORE} for its proposals, and the model reads those; "
+                "if they are annotated boxes, give --task=sgcls"
+            )
+        return boxes, detections.join(features)
 
     def sample(self) -> list[int]:
         """The indices of some records, evenly spread."""
@@ -70,17 +75,19 @@ class Reader:
     ) -> Iterator[tuple[list[Record], Out]]:
         """Applies a model to every record once, `size` at a time, the last batch padded.
 
-        It gets `Proposals` and, for PredCls, their names [B, N] as ids of `words`.
+        It gets `Proposals` and, for SGCls and PredCls, names [B, N] as ids of `words`: 0 for one
+        that isn't told.
         """
 
         def read_and_decode(indices: Sequence[int]) -> tuple[list[Record], Out]:
             records = [self.record(index) for index in indices]
             images = [self._given(record) for record in records]
             most = max(len(boxes) for boxes, _, _ in images)
-            padded = batches.proposal_size(most, self.options.max_n_proposal)
+            usual = self.options.max_n_proposal  # Only annotated boxes can be more.
+            padded = batches.proposal_size(most, usual if most <= usual else limits.PROPOSALS)
             shape = size, padded, self.width
             proposals = batches.pad_proposals([image[:2] for image in images], shape)
-            if not (self.task == "predcls" and words):
+            if not (self.task in tasks.WITH_BOXES and words):
                 return records, decode(proposals)
             ids = np.zeros(shape[:2], np.int32)
             for row, (_, _, names) in enumerate(images):
@@ -90,13 +97,13 @@ class Reader:
         # Several at once: much of decoding is serial, as is all that Python does around it.
         return map_ahead(read_and_decode, self.spans(size), depth=3, threads=3)
 
-    def _given(self, record: Record) -> tuple[np.ndarray, np.ndarray, list[str]]:
-        if self.task not in ("sgcls", "predcls"):
+    def _given(self, record: Record) -> tuple[np.ndarray, np.ndarray, Sequence[str]]:
+        if self.task not in tasks.WITH_BOXES:
             return *self.proposals(record), []
-        every = self._proposals(record, limits.PROPOSALS)
-        boxes, features, names = tasks.annotated_proposals(record, *every)
-        most = self.options.max_n_proposal
-        return boxes[:most], features[:most], names[:most]
+        boxes, features = self._proposals(record, limits.PROPOSALS)
+        annotated = record.annotations(), record.objects()
+        rows, names = tasks.given(self.task, boxes, *annotated, record.name)
+        return boxes[rows], features[rows], names
 
     def spans(self, size: int) -> Iterator[range]:
         return (range(len(self))[start : start + size] for start in range(0, len(self), size))

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from wsgg import limits
 from wsgg.boxes import SIDES
-from wsgg.data.scene_graphs import BoxedTriples, TextGraph
+from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples, TextGraph
 from wsgg.errors import UserError
 
 ID = "id"
@@ -32,6 +32,7 @@ N_RELATION = "scene_graph/n_relation"
 SUBJECT = "scene_graph/subject"
 PREDICATE = "scene_graph/predicate"
 OBJECT = "scene_graph/object"
+ENTITY = "scene_graph/entity"
 
 
 def box_keys(prefix: str) -> list[str]:
@@ -42,10 +43,15 @@ SCALARS = (ID, N_PROPOSAL, N_RELATION)
 TYPES = {
     **dict.fromkeys([*SCALARS, N_NODE, N_EDGE, SENDERS, RECEIVERS], np.int64),
     **dict.fromkeys(
-        [NAME, FILE, EXTRACTOR, LABEL, CAPTION, NODES, EDGES, SUBJECT, PREDICATE, OBJECT], np.str_
+        [NAME, FILE, EXTRACTOR, LABEL, CAPTION, NODES, EDGES, SUBJECT, PREDICATE, OBJECT, ENTITY],
+        np.str_,
     ),
     **dict.fromkeys([FEATURE, SCORE], np.float32),
-    **{key: np.float32 for prefix in (PROPOSAL, SUBJECT, OBJECT) for key in box_keys(prefix)},
+    **{
+        key: np.float32
+        for prefix in (PROPOSAL, SUBJECT, OBJECT, ENTITY)
+        for key in box_keys(prefix)
+    },
 }
 
 
@@ -129,6 +135,11 @@ class Record:
             self._boxes(OBJECT, count, N_RELATION),
         )
 
+    def objects(self) -> BoxedObjects | None:
+        """All annotated objects, if it lists them."""
+        names = self._texts(ENTITY)
+        return BoxedObjects(names, self._boxes(ENTITY, len(names), ENTITY)) if names else None
+
     def _expect(self, key: str, values: Any, count: int, counted_by: str) -> None:
         if len(values) != count:
             self.refuse(f"{key} has {len(values)} values, but {counted_by} calls for {count}")
@@ -147,7 +158,7 @@ class Record:
 
     def _texts(self, key: str) -> list[str]:
         try:
-            return [text.decode() for text in self._list(key, "bytes_list")]
+            return [text.decode(errors="surrogatepass") for text in self._list(key, "bytes_list")]
         except UnicodeDecodeError:
             self.refuse(f"{key} isn't UTF-8 text")
 
@@ -182,6 +193,7 @@ def serialize(
     text_graphs: Sequence[TextGraph] = (),
     annotations: BoxedTriples | None = None,
     *,
+    objects: BoxedObjects | None = None,
     captions: Sequence[str] = (),
     labels: Sequence[str] = (),
     scores: Sequence[float] = (),
@@ -197,7 +209,8 @@ def serialize(
         fields[key].int64_list.value.extend(values)
 
     def add_texts(key: str, values: Sequence[str]) -> None:
-        fields[key].bytes_list.value.extend(text.encode(errors="replace") for text in values)
+        errors = "surrogatepass" if key in (NAME, FILE) else "replace"  # Files' names stay apart.
+        fields[key].bytes_list.value.extend(text.encode(errors=errors) for text in values)
 
     def add_floats(key: str, values: Any) -> None:
         # Packed floats are framed as a string is, which spares making a Python float of each.
@@ -233,4 +246,7 @@ def serialize(
             add_texts(key, [words[column] for words in annotations.words])
         add_boxes(SUBJECT, annotations.subject_boxes)
         add_boxes(OBJECT, annotations.object_boxes)
+    if objects:
+        add_texts(ENTITY, objects.names)
+        add_boxes(ENTITY, objects.boxes)
     return example.SerializeToString()

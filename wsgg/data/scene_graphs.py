@@ -1,8 +1,9 @@
 """Text graphs and boxed triples, and their form in scene graph JSON Lines."""
 
+import functools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +23,34 @@ class BoxedTriples(NamedTuple):
     log_prob: np.ndarray | None = None  # [K]
     subject_scores: np.ndarray | None = None  # [K]
     object_scores: np.ndarray | None = None  # [K]
+    predicate_scores: np.ndarray | None = None  # [K]
+    pairs: np.ndarray | None = None  # [K, 2]: which proposal or listed object each end is
+
+    def ends(self) -> Iterator[tuple[tuple, tuple]]:
+        """What tells each triple's subject and object from other objects.
+
+        A box with two names is two objects, and so are two objects that share a box.
+        """
+        boxes = zip(self.subject_boxes, self.object_boxes, strict=True)
+        places = ((a.tobytes(), b.tobytes()) for a, b in boxes)
+        listed = places if self.pairs is None else self.pairs.tolist()
+        return (((s, a), (o, b)) for (s, _, o), (a, b) in zip(self.words, listed, strict=True))
 
 
+class BoxedObjects(NamedTuple):
+    """All of an image's annotated objects, in a relation or not."""
+
+    names: Sequence[str]
+    boxes: np.ndarray  # [M, 4]
+
+
+@functools.lru_cache(maxsize=2**16)
+def normalize(word: str) -> str:
+    """The form in which words are compared: in vocabularies, text graphs and annotations."""
+    return " ".join(word.lower().split())
+
+
+@functools.lru_cache(maxsize=2**16)
 def plain(words: str) -> str:
     """Without a node's separators: "1,000" becomes "1000", and "3:4" becomes "3 4"."""
     return " ".join(re.sub(r"[:,]", " ", re.sub(r"(?<=\d),(?=\d)", "", words)).split())
@@ -52,28 +79,29 @@ def to_json(triples: BoxedTriples) -> dict[str, list[dict[str, Any]]]:
     """Objects and relations. An object is a name on a box, scored as in its best triple."""
     objects: list[dict[str, Any]] = []
     numbers: dict[tuple, int] = {}
-    boxes = np.stack([triples.subject_boxes, triples.object_boxes]).astype(float).round(7)
-    subject_boxes, object_boxes = (map(tuple, side) for side in boxes.tolist())
 
-    def add(key: tuple, scores: np.ndarray | None, row: int) -> None:
-        numbers[key] = len(objects)
-        objects.append({"name": key[0], "box": list(key[1])})
-        if scores is not None:
-            objects[-1]["score"] = short(float(scores[row]))
+    def number(end: tuple, boxes: np.ndarray, scores: np.ndarray | None, row: int) -> int:
+        if end not in numbers:
+            numbers[end] = len(objects)
+            objects.append({"name": end[0], "box": [round(v, 7) for v in boxes[row].tolist()]})
+            if scores is not None:
+                objects[-1]["score"] = short(float(scores[row]))
+        return numbers[end]
 
-    relations: list[dict[str, Any]] = []
-    for row, words in enumerate(triples.words):
-        subject, object_ = (words[0], next(subject_boxes)), (words[2], next(object_boxes))
-        if subject not in numbers:
-            add(subject, triples.subject_scores, row)
-        if object_ not in numbers:
-            add(object_, triples.object_scores, row)
-        relations.append(
-            {"subject": numbers[subject], "predicate": words[1], "object": numbers[object_]}
-        )
+    relations: list[dict[str, Any]] = [
+        {
+            "subject": number(subject, triples.subject_boxes, triples.subject_scores, row),
+            "predicate": triples.words[row][1],
+            "object": number(object_, triples.object_boxes, triples.object_scores, row),
+        }
+        for row, (subject, object_) in enumerate(triples.ends())
+    ]
     if triples.log_prob is not None:
         for relation, log_prob in zip(relations, triples.log_prob.tolist(), strict=True):
             relation["score"] = short(math.exp(log_prob))
+    if triples.predicate_scores is not None:
+        for relation, score in zip(relations, triples.predicate_scores.tolist(), strict=True):
+            relation["predicate_score"] = short(min(score, 1))
     return {"objects": objects, "relations": relations}
 
 

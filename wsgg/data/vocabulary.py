@@ -1,35 +1,29 @@
 """Vocabularies and their word vectors."""
 
-import functools
 import logging
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wsgg import files, limits
+from wsgg.data import roles, word_files
+from wsgg.data.roles import Role, Roles
+from wsgg.data.scene_graphs import normalize
 from wsgg.errors import UserError
 from wsgg.protos.model_pb2 import PreprocessOptions
 
 _log = logging.getLogger(__name__)
-DEFAULT_COUNT = 1000
-_COUNT_HEADING = re.compile(r"(?i)\W*(n|\D*(count|freq|num|occur|total)\D*)\W*")
-_COUNT = r"""["']?\d+(?:[,. '\u00a0\u202f]\d{3})*(?:[.,]0+)?["']?"""
-
-
-@functools.lru_cache(maxsize=2**16)
-def normalize(word: str) -> str:
-    """The form in which words are compared: in vocabularies, text graphs and annotations."""
-    return " ".join(word.lower().split())
 
 
 class Vocabulary:
     """Words and their vectors. Id 0 is both "unknown" and "background": "", a zero vector."""
 
-    def __init__(self, words: Sequence[str], vectors: np.ndarray) -> None:
+    def __init__(self, words: Sequence[str], vectors: np.ndarray, known: Roles | None = None):
+        """`known` has the roles that words are kept to. A word that it lacks may have either."""
         self.words = list(words)
         self.vectors = vectors
+        self.roles = {word: known[word] for word in self.words if known and known.get(word)}
         self._ids = {word: index for index, word in enumerate(words)}
 
     def __len__(self) -> int:
@@ -38,19 +32,25 @@ class Vocabulary:
     def id(self, word: str) -> int:
         return self._ids.get(normalize(word), 0)
 
+    def may_be(self, role: Role) -> np.ndarray:
+        """By id, whether a word may be predicted in this role. Id 0 never is."""
+        return np.array([bool(word and self.roles.get(word, role) & role) for word in self.words])
+
 
 class Vocabularies(NamedTuple):
     training: Vocabulary
     closed: Vocabulary  # the words that are predicted
 
 
-def load(options: PreprocessOptions) -> Vocabularies:
-    vectors = WordVectors(options).mean
-    training = read(options.vocabulary_file, options.minimum_frequency, vectors)
+def load(options: PreprocessOptions, known: Roles | None = None) -> Vocabularies:
+    """`known` are the words' roles, for a config that has no roles_file."""
+    if options.roles_file:
+        known = roles.joined((each.word, each.role) for each in word_files.read(options.roles_file))
+    given = options.minimum_frequency, WordVectors(options).mean, known or {}
+    training = read(options.vocabulary_file, *given)
     if options.closed_vocabulary_file in ("", options.vocabulary_file):
         return Vocabularies(training, training)
-    closed = read(options.closed_vocabulary_file, options.minimum_frequency, vectors)
-    return Vocabularies(training, closed)
+    return Vocabularies(training, read(options.closed_vocabulary_file, *given))
 
 
 class WordVectors:
@@ -97,10 +97,14 @@ class WordVectors:
 
 
 def read(
-    path: str, minimum_frequency: int, vectors: Callable[[str], np.ndarray | None]
+    path: str, minimum_frequency: int, vectors: Callable[[str], np.ndarray | None], known: Roles
 ) -> Vocabulary:
-    """The file's entries that are frequent enough and have a vector, in its order."""
-    frequent = dict.fromkeys(word for word, count in entries(path) if count >= minimum_frequency)
+    """The file's entries that are frequent enough and have a vector, in its order.
+
+    A word has the role that the file gives it, or else the one that is `known`.
+    """
+    entries = word_files.read(path)
+    frequent = roles.joined((word, role) for word, n, role in entries if n >= minimum_frequency)
     if len(frequent) > limits.WORDS:
         raise UserError(f"{path}: has {len(frequent)} words; the limit is {limits.WORDS}")
     kept = {word: vector for word in frequent if (vector := vectors(word)) is not None}
@@ -109,49 +113,12 @@ def read(
             f"{path}: no word has both a vector and a count of at least "
             f"minimum_frequency ({minimum_frequency})"
         )
-    if dropped := [word for word in frequent if word not in kept]:
-        _log.info(
-            "%s: left out %d words with no vector, such as %r", path, len(dropped), dropped[0]
-        )
-    matrix = np.stack(list(kept.values()))
-    return Vocabulary(["", *kept], np.pad(matrix, [(1, 0), (0, 0)]))
-
-
-def entries(path: str) -> list[tuple[str, int]]:
-    """Each line is a word or phrase, optionally with a count."""
-    text = files.read_text(path, "vocabulary")
-    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
-    separator = _separator(list(lines.values()))
-    rows = {}
-    for number, line in lines.items():
-        line = line.rstrip(f" {separator}")
-        # A comma inside a count must not be taken for the separator.
-        cells = re.fullmatch(rf"(.*?)[{separator}]\s*({_COUNT})", line)
-        word, count = cells.groups() if cells else line.partition(separator)[::2]
-        rows[number] = (line, "") if separator == " " and not cells else (word, count)
-
-    # Whatever stands above a header row is a title.
-    header = next((number for number, (_, count) in rows.items() if count), 0)
-    header = header if header and _COUNT_HEADING.fullmatch(rows[header][1]) else 0
-    found = []
-    for number, (word, count) in rows.items():
-        if number <= header:
-            continue
-        if "\t" in word.strip():
-            raise UserError(f"{path}: line {number}: has more columns than a word and its count")
-        if count and not re.fullmatch(_COUNT, count):
-            raise UserError(f"{path}: line {number}: {count!r} after {word!r} isn't a count")
-        digits = re.sub(r"[.,]0{1,2}\W*$|\D", "", count)
-        word = re.sub(r'^"(.+)"$', r"\1", word.strip())
-        found.append((normalize(word), int(digits) if digits else DEFAULT_COUNT))
-    return found
-
-
-def _separator(lines: list[str]) -> str:
-    """A tab, unless there is none and most lines end in another separator and a number."""
-    if not any("\t" in line for line in lines):
-        for separator in ";,| ":
-            ending = re.compile(rf"[{separator}]\s*{_COUNT}[ {separator}]*$")
-            if 2 * sum(bool(ending.search(line)) for line in lines) > len(lines):
-                return separator
-    return "\t"
+    rare = [entry.word for entry in entries if entry.word not in frequent]
+    unknown = [word for word in frequent if word not in kept]
+    for reason, words in (f"a count under {minimum_frequency}", rare), ("no vector", unknown):
+        if words:
+            _log.info(
+                "%s: left out %d words with %s, such as %r", path, len(words), reason, words[0]
+            )
+    matrix = np.pad(np.stack(list(kept.values())), [(1, 0), (0, 0)])
+    return Vocabulary(["", *kept], matrix, {w: frequent[w] or roles.of(w, known) for w in kept})

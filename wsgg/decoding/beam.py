@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from wsgg.decoding.ranking import LOG_FLOOR, NOTHING, Triples, best, repeats, take
@@ -27,18 +28,27 @@ class Scoring(NamedTuple):
     real: float  # that it is real
 
 
+class Choices(NamedTuple):
+    """The words that the search may choose from."""
+
+    objects: np.ndarray  # bool [V]
+    predicates: np.ndarray
+    # If each proposal has its name already: the words and their log probabilities.
+    named: tuple[tf.Tensor, tf.Tensor] | None = None
+
+
 def refine(
     initial: Triples,
     visual_gates: tf.Tensor,
     language: Language,
     beams: int,
     scoring: Scoring,
-    names: tf.Tensor | None = None,
+    choices: Choices,
 ) -> Triples:
     """`beams` unsorted triples in place of each initial one: [B, T] to [B, T x beams].
 
     visual_gates [B, N, 4H] is what each proposal adds to the gates. A repeated pair gets none.
-    With `names` [B, N], only the predicate is searched for.
+    With `choices.named`, each [B, N], only the predicate is searched for.
     """
     batch, size, _ = tf.unstack(tf.shape(visual_gates), 3)
     slots = initial.log_prob.shape[1]
@@ -60,7 +70,10 @@ def refine(
         span = start + tf.range(block)
         own = tf.gather(queue, span)
         seen = tf.gather(visual_gates, own)
-        given = None if names is None else tf.gather(tf.reshape(names, [-1]), own)
+        named = choices.named and tf.nest.map_structure(
+            lambda each: tf.gather(tf.reshape(each, [-1]), own), choices.named
+        )
+        given = choices._replace(named=named)
         found = search(seen[:, 0], seen[:, 1], language, beams, scoring, given)
         updates = zip(results, found, strict=True)
         return [
@@ -99,11 +112,11 @@ def search(
     language: Language,
     beams: int,
     scoring: Scoring,
-    names: tf.Tensor | None = None,
+    choices: Choices,
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """For P pairs: scores [P, beams]; words and their log probabilities, each [P, beams, 3].
 
-    The three are in the LSTM's order: subject, object, predicate.
+    The three are in the LSTM's order: subject, object, predicate. `choices.named` are [P, 2].
     """
     vocabulary = tf.range(language.word_gates.shape[0])
     gates, cell = (subject_gates + language.start_gates)[:, None], 0.0
@@ -113,15 +126,17 @@ def search(
     steps = language.entity_logits, language.entity_logits, language.predicate_logits
     for step, logits in enumerate(steps):
         hidden, cell = lstm_step(gates, cell)
-        choices = logits(hidden)
+        options = logits(hidden)
         # Not log_softmax, which XLA's CPU backend fuses with the product into a slower one.
-        choices = tf.maximum(choices - tf.reduce_logsumexp(choices, -1, keepdims=True), LOG_FLOOR)
-        if names is not None and step < 2:
-            choices = tf.where(vocabulary == names[:, step, None, None], 0.0, NOTHING)
-        choices = tf.where(vocabulary > 0, totals[..., None] + choices, NOTHING)
+        options = tf.maximum(options - tf.reduce_logsumexp(options, -1, keepdims=True), LOG_FLOOR)
+        allowed = choices.predicates if step == 2 else choices.objects
+        if choices.named and step < 2:
+            name, options = (each[:, step, None, None] for each in choices.named)
+            allowed, options = vocabulary == name, tf.maximum(options, LOG_FLOOR)
+        options = tf.where(allowed, totals[..., None] + options, NOTHING)
         # The best extensions are among the words whose own best is best: a much shorter search.
-        _, shortlist = tf.math.top_k(tf.reduce_max(choices, 1), min(beams, vocabulary.shape[0]))
-        extended, parents, word = best(tf.gather(choices, shortlist, axis=2, batch_dims=1), beams)
+        _, shortlist = tf.math.top_k(tf.reduce_max(options, 1), min(beams, vocabulary.shape[0]))
+        extended, parents, word = best(tf.gather(options, shortlist, axis=2, batch_dims=1), beams)
         word = take(shortlist, word)
 
         # Every beam goes on from its own parent.

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from wsgg.decoding.ranking import NOTHING, Triples, best, take, take_cells
+from wsgg.decoding.ranking import NOTHING, Triples, best_triples, take, take_cells
 
 _IOU_THRESHOLD = 0.5
 
@@ -38,5 +38,4 @@ def best_distinct(triples: Triples, iou: tf.Tensor, total: int) -> Triples:
     _, kept = tf.while_loop(
         lambda open_, _: tf.reduce_any(open_), keep_leaders, (found, tf.zeros_like(found))
     )
-    log_prob, _, chosen = best(tf.where(kept, triples.log_prob, NOTHING)[:, None], total)
-    return Triples(log_prob, *(take(field, chosen) for field in triples[1:]))
+    return best_triples(triples._replace(log_prob=tf.where(kept, triples.log_prob, NOTHING)), total)

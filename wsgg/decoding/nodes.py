@@ -41,7 +41,8 @@ def to_triples(
     nodes: Nodes,
     entities: tf.Tensor,
     predicates: tf.Tensor,
-    graph_constraint: bool = False,
+    one_name: bool = False,
+    one_predicate: bool = False,
     rest: tf.Tensor | float = 0.0,
 ) -> Triples:
     """The best T by the sum of log probabilities: entities [B, E, V] and predicates [B, T, V].
@@ -49,7 +50,7 @@ def to_triples(
     `rest` [B, T] is added to each pair's sums.
     """
     size, count = entities.shape[2], predicates.shape[1]
-    k, p = (1, 1) if graph_constraint else (min(_NAMES, size), min(_PREDICATES, size))
+    k, p = 1 if one_name else min(_NAMES, size), 1 if one_predicate else min(_PREDICATES, size)
     name_scores, names = tf.math.top_k(entities, k)
     predicate_scores, kinds = tf.math.top_k(predicates, p)
     ends = (

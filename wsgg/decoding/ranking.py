@@ -45,6 +45,11 @@ def best(scores: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor
     return values, places // columns, places % columns
 
 
+def best_triples(triples: Triples, count: int) -> Triples:
+    log_prob, _, chosen = best(triples.log_prob[:, None], count)
+    return Triples(log_prob, *(take(field, chosen) for field in triples[1:]))
+
+
 def take(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
     """values[b, places[b]]."""
     return tf.gather(values, places, batch_dims=1)
@@ -59,7 +64,7 @@ def take_cells(values: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Ten
 def distinct(proposals: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Of `proposals` [B, K] under `size`: min(size, K) that include them, and each one's place."""
     used = tf.cast(tf.reduce_any(proposals[:, :, None] == tf.range(size), 1), tf.float32)
-    _, members = tf.math.top_k(used, tf.minimum(size, proposals.shape[1]))
+    _, members = tf.math.top_k(used, tf.minimum(size, tf.shape(proposals)[1]))
     return members, tf.argmax(proposals[:, :, None] == members[:, None], -1, output_type=tf.int32)
 
 

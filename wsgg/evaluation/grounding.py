@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wsgg.boxes import pairwise_iou
-from wsgg.data.scene_graphs import BoxedTriples, TextGraph
-from wsgg.data.vocabulary import normalize
+from wsgg.data.scene_graphs import BoxedTriples, TextGraph, normalize
 from wsgg.evaluation.recall import IOU_THRESHOLD, text_triples
 
 

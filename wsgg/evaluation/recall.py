@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wsgg.boxes import pairwise_iou
-from wsgg.data.scene_graphs import BoxedTriples, TextGraph, split_node
-from wsgg.data.vocabulary import normalize
+from wsgg.data.scene_graphs import BoxedTriples, TextGraph, normalize, split_node
 
 CUTOFFS = (20, 50, 100)
 IOU_THRESHOLD = 0.5
@@ -23,13 +22,12 @@ def text_triples(graph: TextGraph) -> Iterator[Words]:
 
 
 def recall_ranks(annotations: BoxedTriples, predictions: BoxedTriples) -> np.ndarray:
-    """[2, A]: the rank, from 0, of the first prediction that recalls each annotation, or infinity.
+    """[A]: the rank, from 0, of the first prediction that recalls each annotation, or infinity.
 
-    Row 0 is among all predictions, and row 1 among the first of each ordered pair of boxes.
     A prediction recalls every annotation with its three words and enough overlap on both boxes.
     Predicted words must be normalized, as a vocabulary's are.
     """
-    ranks = np.full((2, len(annotations.words)), np.inf)
+    ranks = np.full(len(annotations.words), np.inf)
     wanted: dict[Words, list[int]] = {}
     for row, words in enumerate(annotations.words):
         wanted.setdefault(tuple(map(normalize, words)), []).append(row)
@@ -42,18 +40,18 @@ def recall_ranks(annotations: BoxedTriples, predictions: BoxedTriples) -> np.nda
         predicted = np.stack([predictions.subject_boxes[found], predictions.object_boxes[found]])
         iou = pairwise_iou(true[:, :, None], predicted[:, :, None])[:, :, 0, 0]
         hit = (iou >= IOU_THRESHOLD).all(axis=0)
-        if hit.any():
-            np.minimum.at(ranks[0], rows[hit], found[hit])
-            np.minimum.at(ranks[1], rows[hit], _constrained_ranks(predictions)[found[hit]])
+        np.minimum.at(ranks, rows[hit], found[hit])
     return ranks
 
 
-def _constrained_ranks(predictions: BoxedTriples) -> np.ndarray:
-    both = np.hstack([predictions.subject_boxes, predictions.object_boxes])
-    _, firsts = np.unique(both.view(f"V{both[0].nbytes}"), return_index=True)
-    ranks = np.full(len(both), np.inf)
-    ranks[np.sort(firsts)] = range(len(firsts))
-    return ranks
+def under_constraint(predictions: BoxedTriples) -> BoxedTriples:
+    """The graph constraint: only the first triple of each ordered pair of objects."""
+    firsts: dict[tuple, int] = {}
+    for row, ends in enumerate(predictions.ends()):
+        firsts.setdefault(ends, row)
+    rows = list(firsts.values())
+    arrays = (None if each is None else np.asarray(each)[rows] for each in predictions[1:])
+    return BoxedTriples._make([[predictions.words[row] for row in rows], *arrays])
 
 
 class PredicateRecall(NamedTuple):
@@ -63,7 +61,9 @@ class PredicateRecall(NamedTuple):
 
 
 class Recall:
-    def __init__(self) -> None:
+    def __init__(self, predicates: int = 0) -> None:
+        """Mean recall is over at least so many `predicates`. One with no annotation counts as 0."""
+        self._predicates = predicates
         self.images = self.annotated_images = 0
         self.triples: dict[Words, int] = {}  # the distinct annotated ones, numbered
         # For each annotation: its image, its triple, its two ranks, and whether it is reachable.
@@ -71,9 +71,16 @@ class Recall:
         self._has_boxes = False
 
     def add(
-        self, annotations: BoxedTriples, predictions: BoxedTriples, boxes: np.ndarray | None = None
+        self,
+        annotations: BoxedTriples,
+        predictions: BoxedTriples,
+        boxes: np.ndarray | None = None,
+        constrained: BoxedTriples | None = None,
     ) -> None:
-        """`boxes` are all that the predictions could choose from."""
+        """`boxes` are all that the predictions could choose from.
+
+        `constrained` is the system's list under the graph constraint, applied before any cut.
+        """
         self.images += 1
         if not (count := len(annotations.words)):
             return
@@ -81,7 +88,11 @@ class Recall:
         rows[:, 0] = self.annotated_images
         keys = (tuple(map(normalize, words)) for words in annotations.words)
         rows[:, 1] = [self.triples.setdefault(key, len(self.triples)) for key in keys]
-        rows[:, 2:4] = recall_ranks(annotations, predictions).T
+        rows[:, 2] = recall_ranks(annotations, predictions)
+        if constrained is predictions:
+            rows[:, 3] = rows[:, 2]
+        else:
+            rows[:, 3] = recall_ranks(annotations, constrained or under_constraint(predictions))
         if boxes is not None:
             ends = np.stack([annotations.subject_boxes, annotations.object_boxes])
             rows[:, 4] = (pairwise_iou(ends, boxes) >= IOU_THRESHOLD).any(axis=-1).all(axis=0)
@@ -110,9 +121,11 @@ class Recall:
                 metrics[f"{prefix}{kind}recall@{k}"] = _mean(hits[rows])
                 per_image = _means(hits[rows], images[rows])[0]
                 metrics[f"{prefix}per_image_{kind}recall@{k}"] = _mean(per_image)
-            metrics[f"{prefix}mean_recall@{k}"] = _mean(_means(hits, predicates)[0])
+            metrics[f"{prefix}mean_recall@{k}"] = _mean(
+                _means(hits, predicates)[0], self._predicates
+            )
             per_predicate = _per_predicate(hits, images, predicates)
-            metrics[f"{prefix}per_image_mean_recall@{k}"] = _mean(per_predicate)
+            metrics[f"{prefix}per_image_mean_recall@{k}"] = _mean(per_predicate, self._predicates)
         if self._has_boxes:
             reachable = self._table()[:, 4]
             metrics["recall_ceiling"] = _mean(reachable)
@@ -147,8 +160,9 @@ class Recall:
         return images, triples, predicates[triples], list(names)
 
 
-def _mean(values: np.ndarray) -> float:
-    return float(values.mean()) if len(values) else 0.0
+def _mean(values: np.ndarray, least: int = 0) -> float:
+    """With zeros for those that are missing, if there are fewer than `least`."""
+    return float(values.sum() / max(len(values), least, 1))
 
 
 def _means(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

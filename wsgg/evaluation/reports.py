@@ -45,6 +45,17 @@ def table(metrics: Mapping[str, float], protocol: str, boxes: str = "proposals")
     return "\n".join(lines)
 
 
+def benchmark_table(metrics: Mapping[str, float]) -> str:
+    """Those of the figures that Scene-Graph-Benchmark prints, by its names."""
+    lines = [f"{'Scene-Graph-Benchmark':28}" + "".join(f"{f'@{k}':>7}" for k in CUTOFFS)]
+    for name, kind in ("R", ""), ("mR", "mean_"), ("zR", "zero_shot_"):
+        for title, constraint in (name, "constrained_"), (f"ng-{name}", ""):
+            keys = [f"scene_graph_{constraint}per_image_{kind}recall@{k}" for k in CUTOFFS]
+            if keys[0] in metrics:
+                lines.append(f"{title:28}" + "".join(f"{100 * metrics[key]:7.2f}" for key in keys))
+    return "\n".join(lines)
+
+
 def comparison(systems: Mapping[str, Mapping[str, float]]) -> str:
     """Several systems' recall and mean recall, per image."""
     columns = [(c, m, k) for c in ("", "constrained_") for m in ("", "mean_") for k in (50, 100)]
@@ -74,7 +85,11 @@ def write(path: pathlib.Path, metrics: Mapping[str, float], predicates: str) -> 
     values = (f"{metrics[name]:.4f}" for name in names)
     files.write_text(path, f"{','.join(names)}\n{','.join(values)}\n")
     if predicates:
-        files.write_text(path.with_suffix(".predicates.csv"), predicates)
+        files.write_text(predicates_path(path), predicates)
+
+
+def predicates_path(path: pathlib.Path) -> pathlib.Path:
+    return path.with_suffix(".predicates.csv")
 
 
 def predicates_csv(rows: Sequence[PredicateRecall]) -> str:

@@ -1,112 +1,161 @@
-"""Scores scene graph JSON Lines against annotations."""
+"""Scores any system's scene graph JSON Lines against annotations."""
 
-from collections.abc import Iterable, Iterator
+import collections
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wsgg import boxes
-from wsgg.data.graph_lines import Graph
-from wsgg.data.scene_graphs import BoxedTriples, TextGraph
-from wsgg.data.vocabulary import normalize
+from wsgg import boxes, names
+from wsgg.data.graph_lines import Graph, whole
+from wsgg.data.scene_graphs import BoxedTriples, normalize
 from wsgg.errors import UserError
 from wsgg.evaluation.grounding import GroundingAccuracy
-from wsgg.evaluation.recall import Recall, Words, text_triples
+from wsgg.evaluation.recall import CUTOFFS, Recall, Words, text_triples, under_constraint
+from wsgg.names import Key
+from wsgg.sources.image import Image
 
 _NOTHING = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
 
 
-class Truth(NamedTuple):
-    triples: BoxedTriples
-    pixel: np.ndarray  # what is added to each box
-    node_boxes: list[Any]
+class Protocol(NamedTuple):
+    """Where a benchmark departs from the original's measure. docs/metrics.md has the details."""
+
+    in_pixels: bool = False
+    predicates: int = 0  # Scene-Graph-Benchmark's, which brings its other rules too
 
 
 class Scores(NamedTuple):
     recall: Recall
     grounding: dict[str, float]
-    missing: int  # annotated images with no prediction
-    extra: int  # predictions of other images
+    counts: collections.Counter[str]  # of images: "missing", "extra", "empty" and "cut short"
 
 
-def score(predictions: Iterable[Graph], annotations: Iterable[Graph], in_pixels: bool) -> Scores:
-    """Relations are ranked as they are listed or, if all of an image's have a score, by that.
+def match(lines: Iterable[tuple[Any, str]], truths: Mapping[Key, Image]) -> dict[Key, Key]:
+    """The annotated image of each prediction that has one. `lines` needn't be checked yet."""
+    places: dict[Key, str] = {}
+    looks: dict[str, int] = {}
+    for fields, where in lines:
+        if isinstance(fields, dict):
+            key = Key(str(whole(fields.get("id"))), str(fields.get("file") or ""))
+            places.setdefault(key, where)
+            looks[key.name] = hash(_look(fields))
+    images = {key: truth.where for key, truth in truths.items()}
+    return names.pair(images, places, lambda first, second: looks[first] == looks[second])
 
-    A prediction's id is its image's id or, as that of a photo is, its image's file.
-    """
-    truths, by_file = {}, {}
-    for key, graph in _by_id(annotations):
-        truths[key], by_file[str(graph.fields.get("file"))] = _truth(graph, in_pixels), key
-    if not any(truth.triples.words for truth in truths.values()):
+
+def score(
+    predictions: Iterable[Graph],
+    truths: Mapping[Key, Image],
+    matches: Mapping[Key, Key],
+    protocol: Protocol,
+) -> Scores:
+    """Relations are ranked as they are listed or, if all of an image's have a score, by that."""
+    if not any(truth.annotations for truth in truths.values()):
         raise UserError("no annotated relation has boxes, so there is nothing to recall")
-    recall, grounding, extra, has_groundings = Recall(), GroundingAccuracy(), 0, False
-    count = len(truths)
+    scores = Scores(Recall(protocol.predicates), {}, collections.Counter())
+    grounding, has_groundings, done = GroundingAccuracy(), False, dict[Key, str]()
 
-    def add(truth: Truth, triples: BoxedTriples, found: np.ndarray, node_boxes: list) -> None:
-        recall.add(
-            _grown(truth.triples, truth.pixel), _grown(triples, truth.pixel), found + truth.pixel
-        )
-        true = [[box] if box else [] for box in truth.node_boxes]
-        grounding.add(true, node_boxes or [None] * len(true))
+    def add(truth: Image, triples: BoxedTriples, found: np.ndarray, node_boxes: list) -> None:
+        true = truth.annotations or _NOTHING
+        if protocol.in_pixels:
+            true = _in_pixels(true, truth, inside=bool(protocol.predicates))
+            triples, found = _in_pixels(triples, truth), _pixels(found, truth)
+        constrained = under_constraint(triples)
+        scores.recall.add(true, triples, found, constrained)
+        scores.counts["cut short"] += bool(true.words) and _is_cut_short(triples, constrained)
+        true_nodes = [[box] if box else [] for box in _node_boxes(truth.text_graphs, truth.where)]
+        if node_boxes and len(node_boxes) != len(true_nodes):
+            raise UserError(f"{done[truth.key]}: its node_boxes aren't as many as the annotated")
+        grounding.add(true_nodes, node_boxes or [None] * len(true_nodes))
 
-    for key, graph in _by_id(predictions):
-        if not (truth := truths.pop(key if key in truths else by_file.get(key, key), None)):
-            extra += 1
+    for graph in predictions:
+        if not (key := matches.get(graph.key)):
+            scores.counts["extra"] += 1
             continue
-        if all(each.get("score") is not None for each in graph.relations):
-            graph.relations.sort(key=lambda each: -each["score"])
-        triples, node_boxes = graph.boxed_triples(), _node_boxes(graph)
-        if len(triples.words) < len(graph.relations):
-            raise UserError(f"{graph.where}: a predicted relation's objects need boxes")
-        if node_boxes and len(node_boxes) != len(truth.node_boxes):
-            raise UserError(f"{graph.where}: its node_boxes aren't as many as the annotated ones")
+        if key in done:
+            raise UserError(f"{graph.where}: repeats the id or the file of {done[key]}")
+        done[key] = graph.where
+        if protocol.predicates and not graph.relations:
+            scores.counts["empty"] += 1  # Scene-Graph-Benchmark passes over such an image.
+            continue
+        node_boxes = _node_boxes(graph.fields.get("text_graphs"), graph.where)
         has_groundings |= bool(node_boxes)
-        words = [(normalize(s), normalize(p), normalize(o)) for s, p, o in triples.words]
-        found = np.array([each["box"] for each in graph.objects if each.get("box")]).reshape(-1, 4)
-        add(truth, triples._replace(words=words), found, node_boxes)
-    if len(truths) == count:
-        raise UserError(f"no prediction has an annotated image's id, such as {next(iter(truths))}")
-    for truth in truths.values():
-        add(truth, _NOTHING, np.zeros((0, 4)), [])
-    return Scores(recall, grounding.result() if has_groundings else {}, len(truths), extra)
+        add(truths[key], _ranked(graph), graph.boxed_objects().boxes, node_boxes)
+    if not done:
+        example = next(iter(truths))
+        raise UserError(
+            f"no prediction has an annotated image's id or file, such as {example.name}"
+        )
+    for key, truth in truths.items():
+        if key not in done:
+            scores.counts["missing"] += 1
+            add(truth, _NOTHING, np.zeros((0, 4)), [])
+    return scores._replace(grounding=grounding.result() if has_groundings else {})
 
 
-def seen_triples(graphs: Iterable[Graph], recall: Recall) -> set[Words]:
-    texts: Iterator[TextGraph] = (graph.text_graph() for graph in graphs)
-    return {words for text in texts for words in text_triples(text) if words in recall.triples}
+def seen_triples(training: Iterable[Image], recall: Recall) -> set[Words] | None:
+    """Those of the annotated triples that training had. None if it had no triples at all."""
+    seen, has_any = set[Words](), False
+    for words in (w for image in training for graph in image.graphs for w in text_triples(graph)):
+        has_any = True
+        if words in recall.triples:
+            seen.add(words)
+    return seen if has_any else None
 
 
-def _by_id(graphs: Iterable[Graph]) -> Iterator[tuple[str, Graph]]:
-    """7 and "7" are the same image."""
-    keys: set[str] = set()
-    for graph in graphs:
-        if (key := str(graph.id)) in keys:
-            raise UserError(f"{graph.where}: repeats the id")
-        keys.add(key)
-        yield key, graph
-
-
-def _truth(graph: Graph, in_pixels: bool) -> Truth:
-    pixel = np.zeros(4, np.float32)
-    if in_pixels:
-        size = [graph.fields.get(key) for key in ("height", "width")]
-        if not all(isinstance(side, int | float) and side > 0 for side in size):
-            raise UserError(f"{graph.where}: --pixel_iou needs its width and height")
-        pixel[2:] = 1 / np.array(size)
-    return Truth(graph.boxed_triples(), pixel, _node_boxes(graph))
-
-
-def _grown(triples: BoxedTriples, pixel: np.ndarray) -> BoxedTriples:
-    return BoxedTriples(triples.words, triples.subject_boxes + pixel, triples.object_boxes + pixel)
-
-
-def _node_boxes(graph: Graph) -> list[Any]:
-    """Of all its text graphs, in a row."""
+def _look(fields: dict[str, Any]) -> str:
+    """Enough of a prediction to know those of two copies of a photo by: its size and best boxes."""
     try:
-        texts = graph.fields.get("text_graphs") or ()
-        found = [box for text in texts for box in text.get("node_boxes") or ()]
+        best = [(each["name"], np.round(each["box"], 2)) for each in fields["objects"][:4]]
+    except (LookupError, TypeError):
+        return repr(fields)
+    return repr([fields.get("width"), fields.get("height"), [(n, b.tolist()) for n, b in best]])
+
+
+def _ranked(graph: Graph) -> BoxedTriples:
+    if all(each.get("score") is not None for each in graph.relations):
+        graph.relations.sort(key=lambda each: -each["score"])
+    triples = graph.boxed_triples()
+    if len(triples.words) < len(graph.relations):
+        raise UserError(f"{graph.where}: a predicted relation's objects need boxes")
+    words = [(normalize(s), normalize(p), normalize(o)) for s, p, o in triples.words]
+    return triples._replace(words=words)
+
+
+def _is_cut_short(triples: BoxedTriples, constrained: BoxedTriples) -> bool:
+    """Whether a full list has too few pairs for the last cutoff, though its objects have more."""
+    pairs = len(constrained.words)
+    if not pairs < CUTOFFS[-1] <= len(triples.words):
+        return False
+    rows = zip(constrained.ends(), constrained.subject_boxes, constrained.object_boxes, strict=True)
+    places = {
+        end: box.tobytes() for ends, *both in rows for end, box in zip(ends, both, strict=True)
+    }
+    sharing = collections.Counter(places.values()).values()
+    return pairs < len(places) ** 2 - sum(count**2 for count in sharing)
+
+
+def _in_pixels(triples: BoxedTriples, truth: Image, inside: bool = False) -> BoxedTriples:
+    subjects, objects = (_pixels(each, truth, inside) for each in triples[1:3])
+    return triples._replace(subject_boxes=subjects, object_boxes=objects)
+
+
+def _pixels(fractions: np.ndarray, truth: Image, inside: bool = False) -> np.ndarray:
+    """With the last pixel counted too. If `inside`, that is at most the photo's last."""
+    if not truth.size:
+        raise UserError(f"{truth.where}: --pixel_iou needs its width and height")
+    size = np.array(truth.size[::-1] * 2, float)
+    pixels = (fractions * size).round(3)  # Whole pixels stay whole, so an IoU of just 0.5 counts.
+    return (pixels.clip(0, size - 1) if inside else pixels) + np.array([0, 0, 1, 1])
+
+
+def _node_boxes(text_graphs: Any, where: str) -> list[Any]:
+    """Of all of an image's text graphs, in a row."""
+    try:
+        found = [box for text in text_graphs or () for box in text.get("node_boxes") or ()]
         given = np.array([box for box in found if box], float)
-        boxes.check(given.reshape(len(given), 4), graph.where)
+        boxes.check(given.reshape(len(given), 4), where)
     except (AttributeError, TypeError, ValueError) as error:
-        raise UserError(f"{graph.where}: node_boxes must be boxes or nulls") from error
+        raise UserError(f"{where}: node_boxes must be boxes or nulls") from error
     return found

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from wsgg.data.batches import Proposals
+from wsgg.data.roles import Role
 from wsgg.data.vocabulary import Vocabulary
-from wsgg.decoding.ranking import Detections, Triples
+from wsgg.decoding.ranking import NOTHING, Detections, Triples
 from wsgg.models.text_model import TextModel
 
 _BATCH_SIZE = 32
@@ -37,8 +38,18 @@ class BaseDecoder(abc.ABC):
     variables: list[tf.Variable]
 
     @abc.abstractmethod
-    def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Decoded:
-        """Made for XLA. Padding must be finite. For PredCls, `names` [B, N] are given."""
+    def __call__(
+        self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False
+    ) -> Decoded:
+        """Made for XLA. Padding must be finite.
+
+        With `names` [B, N] every box is one object, as in SGCls and PredCls: it has the given word,
+        or for 0 its likeliest. If `constrained`, each ordered pair of objects gives one triple.
+        """
+
+    def listed(self, proposals: Proposals, names: tf.Tensor | None = None) -> Triples:
+        """The list that is served."""
+        return self(proposals, names).final
 
     @abc.abstractmethod
     def refresh(self) -> None:
@@ -55,6 +66,7 @@ class FoldedDecoder(BaseDecoder):
     def __init__(self, model: TextModel, vocabulary: Vocabulary) -> None:
         self.model, self.vocabulary = model, vocabulary
         self._other = model.other_words(vocabulary)
+        self.is_object, self.is_predicate = map(vocabulary.may_be, (Role.OBJECT, Role.PREDICATE))
         self._weights = tf.nest.map_structure(
             lambda value: tf.Variable(value, trainable=False), self._fold()
         )
@@ -69,9 +81,14 @@ class FoldedDecoder(BaseDecoder):
         numbers = max(
             max(proposals, triples) * len(self.vocabulary),
             proposals * max(proposals, self.model.feature_width),
-            self._largest(),
+            self._largest(proposals),
         )
         return max(1, min(_BATCH_SIZE, _BATCH_NUMBERS // numbers))
+
+    def one_name_each(self, log_probs: tf.Tensor, names: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each box's word and its log probability, [B, N]. A given name is certain."""
+        scores, words = tf.math.top_k(tf.where(self.is_object, log_probs, NOTHING), 1)
+        return tf.where(names > 0, names, words[..., 0]), tf.where(names > 0, 0.0, scores[..., 0])
 
     @abc.abstractmethod
     def word_logits(
@@ -79,7 +96,7 @@ class FoldedDecoder(BaseDecoder):
     ) -> WordLogits: ...
 
     @abc.abstractmethod
-    def _largest(self) -> int:
+    def _largest(self, proposals: int) -> int:
         """The size of an image's largest tensor of pairs."""
 
     @abc.abstractmethod

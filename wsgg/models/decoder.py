@@ -2,12 +2,13 @@
 
 import math
 
+import numpy as np
 import tensorflow as tf
 
 from wsgg.boxes import pairwise_iou
 from wsgg.data.batches import Proposals
-from wsgg.decoding import beam, duplicates, nms, triples
-from wsgg.decoding.ranking import NOTHING, Detections, Triples, best, take
+from wsgg.decoding import beam, constraint, duplicates, nms, triples
+from wsgg.decoding.ranking import NOTHING, Detections, Triples, repeats, take
 from wsgg.layers.linear import Affine, product
 from wsgg.models.base_decoder import Decoded, FoldedDecoder, WordLogits
 from wsgg.models.cap2sg import Cap2SG
@@ -17,20 +18,23 @@ from wsgg.protos.model_pb2 import CommonSenseOptions
 class Decoder(FoldedDecoder):
     model: Cap2SG
 
-    def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Decoded:
+    def __call__(
+        self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False
+    ) -> Decoded:
         options, weights, dtype = self.model.options, self._weights, self.model.feature_dtype
         boxes, features, counts = proposals.boxes, self._features(proposals), proposals.counts
         iou = pairwise_iou(boxes, boxes, tf)
         real = tf.range(tf.shape(boxes)[1]) < counts[:, None]
-        counted = real[..., None] & (tf.range(len(self.vocabulary)) > 0)
 
-        def probabilities(head: str) -> tf.Tensor:
+        def probabilities(head: str, words: np.ndarray) -> tf.Tensor:
+            counted = real[..., None] & words
             return tf.where(counted, tf.nn.softmax(weights[head](features, dtype)), 0.0)
 
         suppression, relation = options.detection_options.post_process, options.relation_options
+        of_objects, named = probabilities("detection", self.is_object), None
         if names is None:
             detections = nms.detect(
-                probabilities("detection"),
+                of_objects,
                 iou,
                 score_threshold=suppression.score_thresh,
                 iou_threshold=suppression.iou_thresh,
@@ -38,15 +42,20 @@ class Decoder(FoldedDecoder):
                 total=suppression.max_total_size,
             )
         else:
-            certain = tf.where(real & (names > 0), 1.0, NOTHING)[..., None]
-            scores, rows, _ = best(certain, suppression.max_total_size)
-            detections = Detections(rows, take(names, rows), scores)
+            named = self.one_name_each(tf.math.log(of_objects), names)
+            scores = tf.where(real, tf.exp(named[1]), NOTHING)
+            scores, rows = tf.math.top_k(scores, tf.shape(scores)[1])
+            detections = Detections(rows, take(named[0], rows), scores)
+        if constrained and self.model.sequential and names is None:
+            # The LSTM names a pair anew, so a proposal's other names would only take up room.
+            is_second = repeats(detections.proposals[:, :, None] == detections.proposals[:, None])
+            detections = detections._replace(scores=tf.where(is_second, NOTHING, detections.scores))
         initial = triples.search(
             detections,
-            probabilities("as_subject"),
-            probabilities("as_object"),
+            probabilities("as_subject", self.is_predicate),
+            probabilities("as_object", self.is_predicate),
             threshold=relation.relation_threshold,
-            per_pair=relation.relation_max_size_per_class,
+            per_pair=1 if constrained else relation.relation_max_size_per_class,
             total=relation.relation_max_total_size,
         )
         if not self.model.sequential:
@@ -54,9 +63,12 @@ class Decoder(FoldedDecoder):
 
         lstm = options.common_sense_options
         visual_gates = product(features, weights["visual_kernel"], dtype)
+        choices = beam.Choices(self.is_object, self.is_predicate, named)
         refined = beam.refine(
-            initial, visual_gates, weights["language"], lstm.beam_size, _scoring(lstm), names
+            initial, visual_gates, weights["language"], lstm.beam_size, _scoring(lstm), choices
         )
+        if constrained:
+            refined = constraint.best_beams(refined, lstm.beam_size)
         final = duplicates.best_distinct(refined, iou, lstm.relation_max_total_size)
         return Decoded(detections, initial, final)
 
@@ -80,7 +92,7 @@ class Decoder(FoldedDecoder):
         predicates = tf.minimum(as_subject, as_object)
         return WordLogits(take(detection, ends[0]), predicates, take(detection, ends[1]))
 
-    def _largest(self) -> int:
+    def _largest(self, proposals: int) -> int:
         options = self.model.options
         triples = options.relation_options.relation_max_total_size
         return max(triples, options.detection_options.post_process.max_total_size) ** 2

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from wsgg import limits
 from wsgg.data.batches import Proposals
 from wsgg.data.node_graphs import ENTITY_MASK, PREDICATE_MASK, NodeWords
 from wsgg.decoding import fusion, nodes
@@ -38,12 +39,17 @@ class Perception:
         self.ids = np.array([[words.id(word, kind) for word in own] for kind in (False, True)])
         if not self.ids.any(axis=1).all():
             raise UserError("GLAT and the model have no entity or no predicate in common")
-        # WSSGG's words have no type. One that GLAT knows only as the other type is left out.
-        self._of_type = ((self.ids > 0) | (self.ids[::-1] == 0)) & (np.arange(len(own)) > 0)
+        # A word whose role the model doesn't know is left out if GLAT knows it only in the other.
+        has_role = np.array([word in decoder.vocabulary.roles for word in own])
+        fits_glat = (self.ids > 0) | (self.ids[::-1] == 0)
+        self._of_type = np.stack([decoder.is_object, decoder.is_predicate]) & (has_role | fits_glat)
+        self.known = self._of_type & (self.ids > 0)  # to both, in that role
 
-    def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Perceived:
-        decoded = self._decoder(proposals, names)
-        graph = nodes.from_triples(decoded.final, self._most)
+    def __call__(
+        self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False
+    ) -> Perceived:
+        decoded = self._decoder(proposals, names, constrained)
+        graph = nodes.from_triples(decoded.final, self._most if names is None else limits.PROPOSALS)
         subjects, predicates, objects, rest = self._decoder.word_logits(
             proposals, decoded.final, names
         )
@@ -55,9 +61,9 @@ class Perception:
             tf.where(of, each, _OTHER_TYPE) for of, each in zip(self._of_type, logits, strict=True)
         ]
         if names is not None:
-            logits[0] = tf.one_hot(
-                take(names, graph.proposals), logits[0].shape[2], 0.0, _OTHER_TYPE
-            )
+            given = take(names, graph.proposals)
+            certain = tf.one_hot(given, logits[0].shape[2], 0.0, _OTHER_TYPE)
+            logits[0] = tf.where(given[..., None] > 0, certain, logits[0])
 
         words = []
         real = graph.is_entity, graph.is_predicate
@@ -75,13 +81,11 @@ class Perception:
 class FusedDecoder(BaseDecoder):
     """Its final triples are the fused ones."""
 
-    def __init__(
-        self, decoder: FoldedDecoder, glat: Glat, max_proposals: int, graph_constraint: bool = False
-    ) -> None:
+    def __init__(self, decoder: FoldedDecoder, glat: Glat, max_proposals: int) -> None:
         self.model, self.vocabulary = decoder.model, decoder.vocabulary
         self.variables = [*decoder.variables, *(weight.value for weight in glat.weights)]
         self._perception = Perception(decoder, glat.vocabulary, max_proposals)
-        self._decoder, self._glat, self._graph_constraint = decoder, glat, graph_constraint
+        self._decoder, self._glat = decoder, glat
 
     def refresh(self) -> None:
         self._decoder.refresh()
@@ -89,19 +93,22 @@ class FusedDecoder(BaseDecoder):
     def batch_size(self, proposals: int) -> int:
         return self._decoder.batch_size(proposals)
 
-    def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Decoded:
-        seen = self._perception(proposals, names)
+    def __call__(
+        self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False
+    ) -> Decoded:
+        seen = self._perception(proposals, names, constrained)
         logits = self._glat.encode(seen.words, seen.subjects, seen.objects, Dropout()).logits
         parts = tf.split(logits, [each.shape[1] for each in seen.log_probs], 1)
-        ids = self._perception.ids
+        ids, known = self._perception.ids, self._perception.known
         commonsense = [tf.gather(part, own, axis=2) for part, own in zip(parts, ids, strict=True)]
 
         def triples(combine: Callable[..., tf.Tensor]) -> Triples:
-            entities, predicates = map(combine, seen.log_probs, commonsense, ids > 0)
-            entities = entities if names is None else seen.log_probs[0]
-            return nodes.to_triples(
-                seen.nodes, entities, predicates, self._graph_constraint, seen.rest
-            )
+            entities, predicates = map(combine, seen.log_probs, commonsense, known)
+            if names is not None:
+                is_given = take(names, seen.nodes.proposals)[..., None] > 0
+                entities = tf.where(is_given, seen.log_probs[0], entities)
+            rules = names is not None, constrained
+            return nodes.to_triples(seen.nodes, entities, predicates, *rules, seen.rest)
 
         stages = {
             "perception": seen.decoded.final,

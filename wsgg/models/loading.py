@@ -6,8 +6,9 @@ import keras
 
 from wsgg import config, runtime
 from wsgg.data.vocabulary import Vocabulary
-from wsgg.models.base_decoder import FoldedDecoder
+from wsgg.models.base_decoder import BaseDecoder, FoldedDecoder
 from wsgg.models.cap2sg import Cap2SG
+from wsgg.models.constrained import ConstrainedDecoder
 from wsgg.models.decoder import Decoder
 from wsgg.models.fused import FusedDecoder
 from wsgg.models.glat import Glat
@@ -15,14 +16,18 @@ from wsgg.models.pair_decoder import PairDecoder
 from wsgg.models.pairwise import Pairwise
 from wsgg.models.text_model import TextModel
 from wsgg.storage import checkpoints
-from wsgg.storage.experiment import Experiment, Fusion
+from wsgg.storage.experiment import PLAIN, Decoding, Experiment
 
 
 def new_model(experiment: Experiment) -> Any:
     """A `TextModel` or a `Glat`, with initial weights from the config's seed."""
+    keras.utils.set_random_seed(config.seed(experiment.pipeline))
+    return _model(experiment)
+
+
+def _model(experiment: Experiment) -> Any:
     runtime.use_full_float32()
     pipeline = experiment.pipeline
-    keras.utils.set_random_seed(config.seed(pipeline))
     if config.is_glat(pipeline):
         return Glat(config.glat_options(pipeline), experiment.node_words)
     reader, options = config.serving_reader(pipeline), config.model_options(pipeline)
@@ -39,15 +44,16 @@ def decoder_of(model: TextModel, words: Vocabulary) -> FoldedDecoder:
 def trained_model(experiment: Experiment, which: str | None) -> Any:
     """From one of the folder's checkpoints: see `ModelFolder.load`."""
     checkpoint = experiment.folder.load(which)
-    model = new_model(experiment)
+    model = _model(experiment)
     checkpoints.assign(model.named_weights(), checkpoint.weights, experiment.folder)
     return model
 
 
-def trained_decoder(experiment: Experiment, which: str | None, fusion: Fusion | None = None) -> Any:
-    """A `FoldedDecoder`, or with `fusion` a `FusedDecoder`."""
-    decoder = decoder_of(trained_model(experiment, which), experiment.vocabularies.closed)
-    if not fusion:
-        return decoder
-    most = config.serving_reader(experiment.pipeline).max_n_proposal
-    return FusedDecoder(decoder, trained_model(fusion.glat, None), most, fusion.graph_constraint)
+def trained_decoder(experiment: Experiment, which: str | None, decoding: Decoding = PLAIN) -> Any:
+    """A `FoldedDecoder`, unless `decoding` asks for more."""
+    folded = decoder_of(trained_model(experiment, which), experiment.vocabularies.closed)
+    decoder: BaseDecoder = folded
+    if decoding.glat:
+        most = config.serving_reader(experiment.pipeline).max_n_proposal
+        decoder = FusedDecoder(folded, trained_model(decoding.glat, None), most)
+    return ConstrainedDecoder(decoder) if decoding.graph_constraint else decoder

@@ -7,7 +7,9 @@ import math
 
 import tensorflow as tf
 
+from wsgg import limits
 from wsgg.data.batches import Proposals
+from wsgg.decoding.constraint import with_more_pairs
 from wsgg.decoding.ranking import NOTHING, Detections, Triples, best, distinct, take, take_cells
 from wsgg.layers import geometry
 from wsgg.layers.dropout import Dropout
@@ -20,19 +22,21 @@ _PREDICATES = 12  # for each pair
 class PairDecoder(FoldedDecoder):
     model: Pairwise
 
-    def __call__(self, proposals: Proposals, names: tf.Tensor | None = None) -> Decoded:
+    def __call__(
+        self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False
+    ) -> Decoded:
         heads, options = self._weights, self.model.options
         total, size = options.relation_options.relation_max_total_size, len(self.vocabulary)
         real = tf.range(tf.shape(proposals.boxes)[1]) < proposals.counts[:, None]
-        usable = real[..., None] & (tf.range(size) > 0)
-        log_probs = self._names(proposals, names)
-        # With given names, no proposal is left out for being one too many.
-        count = (
-            options.pair_options.candidates
-            if names is None
-            else max(total, options.pair_options.candidates)
-        )
-        scores, rows, words = best(tf.where(usable, log_probs, NOTHING), count)
+        log_probs, count = self._names(proposals), options.pair_options.candidates
+        if names is None:
+            usable = real[..., None] & self.is_object
+            scores, rows, words = best(tf.where(usable, log_probs, NOTHING), count)
+        else:
+            own, scores = self.one_name_each(log_probs, names)
+            scores = tf.where(real, scores, NOTHING)
+            scores, rows = tf.math.top_k(scores, tf.minimum(tf.shape(own)[1], limits.CANDIDATES))
+            words = take(own, rows)
 
         sums = scores[:, :, None] + scores[:, None] + self._related(proposals.boxes, rows, words)
         sums, first, second = best(
@@ -41,8 +45,8 @@ class PairDecoder(FoldedDecoder):
 
         ends = [(take(rows, end), take(words, end)) for end in (first, second)]
         logits = heads.predicates(self._states(proposals, *ends[0], *ends[1]))
-        logits = tf.where(tf.range(size) > 0, logits, NOTHING)
-        likeliest, predicates = tf.math.top_k(logits, min(_PREDICATES, size))
+        logits = tf.where(self.is_predicate, logits, NOTHING)
+        likeliest, predicates = tf.math.top_k(logits, 1 if constrained else min(_PREDICATES, size))
         likeliest -= tf.reduce_logsumexp(logits, -1, keepdims=True)
         log_prob, pairs, places = best(sums[..., None] + likeliest, total)
         first, second = take(first, pairs), take(second, pairs)
@@ -59,16 +63,27 @@ class PairDecoder(FoldedDecoder):
         )
         return Decoded(Detections(rows, words, tf.exp(scores)), triples, triples)
 
+    def listed(self, proposals: Proposals, names: tf.Tensor | None = None) -> Triples:
+        final = self(proposals, names).final
+        if not self.model.options.pair_options.list_more_pairs:
+            return final
+        return with_more_pairs(final, self(proposals, names, constrained=True).final)
+
     def word_logits(
         self, proposals: Proposals, ranked: Triples, names: tf.Tensor | None = None
     ) -> WordLogits:
-        log_probs = self._names(proposals, names)
+        log_probs = self._names(proposals)
+        if names is not None:
+            given = tf.one_hot(names, len(self.vocabulary), 0.0, NOTHING)
+            log_probs = tf.where(names[..., None] > 0, given, log_probs)
         ends = ranked.subject_proposals, ranked.subjects, ranked.object_proposals, ranked.objects
         states = self._states(proposals, *ends)
         subjects, objects = (take(log_probs, rows) for rows in ends[::2])
         # That they are related, and that neither is background.
         rest = tf.math.log_sigmoid(self._weights.related(states)[..., 0])
-        rest += sum(tf.reduce_logsumexp(each[..., 1:], -1) for each in (subjects, objects))
+        for each, words in (subjects, ranked.subjects), (objects, ranked.objects):
+            counted = self.is_object | (tf.range(each.shape[2]) == words[..., None])
+            rest += tf.reduce_logsumexp(tf.where(counted, each, NOTHING), -1)
         return WordLogits(subjects, self._weights.predicates(states), objects, rest)
 
     def _related(self, boxes: tf.Tensor, rows: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
@@ -84,9 +99,7 @@ class PairDecoder(FoldedDecoder):
         # A sum, not a product of matrices, so that XLA never stores the states.
         return tf.math.log_sigmoid(tf.reduce_sum(tf.nn.relu(states) * kernel[:, 0], -1) + bias)
 
-    def _names(self, proposals: Proposals, given: tf.Tensor | None) -> tf.Tensor:
-        if given is not None:
-            return tf.one_hot(given, len(self.vocabulary), 0.0, NOTHING)
+    def _names(self, proposals: Proposals) -> tf.Tensor:
         return self.model.name_proposals(self._weights, proposals, Dropout())[0]
 
     def _states(
@@ -101,9 +114,9 @@ class PairDecoder(FoldedDecoder):
         names = tf.gather(heads.as_subject, subjects) + tf.gather(heads.as_object, objects)
         return pair_state(heads, names, take(proposals.boxes, first), take(proposals.boxes, second))
 
-    def _largest(self) -> int:
+    def _largest(self, proposals: int) -> int:
         options = self.model.options.pair_options
-        return options.candidates**2 * options.pair_units
+        return max(options.candidates, min(proposals, limits.CANDIDATES)) ** 2 * options.pair_units
 
     def _fold(self) -> Heads:
         return self.model.heads(self._other, math.inf)

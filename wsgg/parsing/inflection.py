@@ -3,8 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from wsgg.data.scene_graphs import TextGraph, join_node, split_node
-from wsgg.data.vocabulary import normalize
+from wsgg.data.scene_graphs import TextGraph, join_node, normalize, split_node
 from wsgg.parsing import language
 
 

@@ -1,47 +1,58 @@
 """Joins photos to what an annotation file says about them."""
 
+import collections
+import logging
 import pathlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from wsgg.errors import UserError
-from wsgg.names import Names
+from wsgg.names import are_spellings
+from wsgg.photos import reading
 from wsgg.sources import formats
-from wsgg.sources.image import Image
+from wsgg.sources.columns import Named
+from wsgg.sources.image import Image, check_same, joined
+
+_log = logging.getLogger(__name__)
 
 
-def photo_of(image: Image, photos: Names) -> str | None:
-    return photos.find(image.file or str(image.id), image.where)
-
-
-def by_photo(paths: Sequence[str], photos: Collection[str]) -> dict[str, Image]:
+def by_photo(
+    paths: Sequence[str], photos: Mapping[str, pathlib.Path], columns: Named
+) -> dict[str, Image]:
     """The images of annotation files that have one of these photos, with their rows joined."""
-    found: dict[str, Image] = {}
-    names = Names(photos)
-    images: Iterable = (
-        image for path in paths for image in formats.source(pathlib.Path(path)).images
-    )
-    for image in images:
-        if isinstance(image, Image) and (name := photo_of(image, names)):
-            earlier = found.setdefault(name, image._replace(captions=[]))
-            if str(earlier.id) != str(image.id):
-                raise UserError(f"{image.where}: {name} is also the photo of {earlier.where}")
-            found[name] = earlier._replace(
-                captions=[*earlier.captions, *image.captions],
-                annotations=earlier.annotations or image.annotations,
-            )
-    if paths and not found:
+    if not paths:
+        return {}
+    rows: dict[str, list[Image]] = collections.defaultdict(list)
+    names, hints = reading.names_of(photos), formats.Hints(columns, photos)
+    for path in paths:
+        own: dict[str, Image] = {}
+        for image in formats.source(pathlib.Path(path), hints).images:
+            if isinstance(image, Image) and (name := names.find(image.key.name, image.where)):
+                first = own.setdefault(name, image)
+                check_same(first, image, name, are_spellings(first.key.name, image.key.name))
+                rows[name].append(image)
+                check_same(rows[name][0], image, name)
+    if not rows:
         raise UserError(
             f"{paths[0]}: no image has the name of a photo, such as {next(iter(photos))}"
         )
-    return found
+    return {name: joined(parts) for name, parts in rows.items()}
 
 
-def distinct_boxes(image: Image) -> np.ndarray:
+def boxes_by_photo(images: Mapping[str, Image], photos: Collection[str]) -> dict[str, np.ndarray]:
+    """The annotated boxes of the photos that have any."""
+    every = ((name, _distinct_boxes(images[name])) for name in photos if name in images)
+    if not (boxes := {name: own for name, own in every if len(own)}):
+        raise UserError("--annotations has no boxes for these photos")
+    if len(boxes) < len(photos):
+        _log.info("Leaving out %d photos that have no annotated box", len(photos) - len(boxes))
+    return boxes
+
+
+def _distinct_boxes(image: Image) -> np.ndarray:
     """Sorted, so that their order says nothing about the annotations."""
     triples = image.annotations
     sides = [triples.subject_boxes, triples.object_boxes] if triples else []
-    return np.unique(
-        np.concatenate([np.zeros((0, 4)), *sides, *image.boxes]).astype(np.float32), axis=0
-    )
+    sides += [image.objects.boxes] if image.objects else []
+    return np.unique(np.concatenate([np.zeros((0, 4)), *sides]).astype(np.float32), axis=0)

@@ -1,12 +1,14 @@
 """The default detector: DETR's objects and DINOv2's regions, described by DINOv2's features."""
 
+import contextlib
 import hashlib
 import pathlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import timm  # noqa: F401  DETR's backbone. transformers would miss it only after the download.
 import torch
 import transformers
@@ -21,6 +23,11 @@ from wsgg.photos import regions
 _DETR_SIDE, _DINO_SIDE, _PATCH = 480, 336, 14  # Photos are made square, so batches need no padding.
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PROPOSALS, _OBJECTS, _CONFIDENT, _OVERLAP = 36, 16, 0.5, 0.55
+_REVISIONS = {
+    "detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+}
+_IDENTITY, _PINNED_DIGEST = f"{extractors.DETR_DINO}/1/079434886db4", "d3507851244e"
 REGION = "region"  # the label of a proposal that isn't DETR's
 
 
@@ -28,24 +35,40 @@ class DetrDino:
     longer_side = 1024
 
     def __init__(self, folder: pathlib.Path | None = None) -> None:
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.batch_size = 16 if self._device.type == "cuda" else 2
         self._detr = self._load(transformers.DetrForObjectDetection, "detr-resnet-50", folder)
         self._dino = self._load(transformers.Dinov2Model, "dinov2-small", folder)
-        telling = self._detr.class_labels_classifier.weight, self._dino.layernorm.weight
-        digest = hashlib.sha256(b"".join(each.numpy(force=True).tobytes() for each in telling))
-        self.identity = f"{extractors.DETR_DINO}/1/{digest.hexdigest()[:12]}"
+        self.identity = self._identity(folder) if folder else _IDENTITY
         self.seconds = 0.0
 
     def _load(self, kind: Any, name: str, folder: pathlib.Path | None) -> Any:
         source = str(folder / name) if folder else f"facebook/{name}"
         try:
-            return kind.from_pretrained(source, use_safetensors=True).eval().to(self._device)
+            with _quietly():
+                model = kind.from_pretrained(
+                    source, revision=_REVISIONS[name], use_safetensors=True
+                )
         except OSError as error:
             advice = "without a network, --detector can name a folder with both models"
             raise UserError(f"{source}: can't be loaded; {advice}: {error}") from error
+        return model.eval().to(self._device)
+
+    def _identity(self, folder: pathlib.Path) -> str:
+        """That of the pinned models for a copy of them. Any other weight or label changes it."""
+        labels = repr(sorted(self._detr.config.id2label.items())).encode()
+        paths = (path for name in _REVISIONS for path in (folder / name).glob("*.safetensors"))
+        # By value, as the library renames tensors when it saves them again.
+        tensors = (each for path in paths for each in safetensors.torch.load_file(path).values())
+        values = (each.float().numpy().tobytes() for each in tensors if each.is_floating_point())
+        whole = extractors.digest([labels, *sorted(hashlib.sha256(v).digest() for v in values)])
+        if whole == _PINNED_DIGEST:
+            return _IDENTITY
+        # Stored models know their detector by a digest of these two tensors alone.
+        telling = self._detr.class_labels_classifier.weight, self._dino.layernorm.weight
+        short = extractors.digest(each.numpy(force=True).tobytes() for each in telling)
+        family = f"{extractors.DETR_DINO}/1"
+        return f"{family}/{whole}" if _IDENTITY.endswith(short) else f"{family}/{short}/{whole}"
 
     @torch.inference_mode()
     def __call__(
@@ -101,3 +124,19 @@ class DetrDino:
         return Features(
             boxes[rows], np.zeros(0), [labels[row] for row in rows], scores[rows].tolist()
         )
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """For loading a model, with the caller's logging and random numbers left as they were."""
+    logs = transformers.logging
+    level, has_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        logs.set_verbosity(level)
+        if has_bars:
+            logs.enable_progress_bar()

@@ -43,16 +43,16 @@ def detect(
 ) -> Iterator[tuple[str, Photo, Features]]:
     """In order. An unreadable photo is reported, and its name is added to `skipped`."""
 
-    def read(name: str) -> Photo | UnreadableError:
+    def read(name: str) -> Photo | str:
         try:
             return reading.read(photos[name], detector.longer_side)
         except UnreadableError as error:
-            return error
+            return str(error)  # The error itself would keep what was decoded alive.
 
     def readable() -> Iterator[tuple[str, Photo]]:
         ahead = map_ahead(read, photos, 2 * detector.batch_size, 4)
         for name, photo in zip(photos, progress.counted(ahead, len(photos), "photos"), strict=True):
-            if isinstance(photo, UnreadableError):
+            if isinstance(photo, str):
                 _log.warning("Skipped %s", photo)
                 skipped.append(name)
             else:
@@ -80,19 +80,20 @@ def extract(
         return f"{given} {status and status.st_size} {status and status.st_mtime_ns}"
 
     def is_done(name: str) -> bool:
-        if not (path := folder / f"{name}.npz").exists():
+        if not (path := features.path_of(folder, name)).exists():
             return False
         arrays = features.read_arrays(path, "extractor", "source")
         if len(arrays) < 2 or str(arrays["source"]).startswith("detected") != (boxes is None):
             raise UserError(f"{path}: was made in another way; name another folder")
         extractors.check(str(arrays["extractor"]), detector.identity, str(path))
-        return str(arrays["source"]) == stamp(name)
+        return (str(arrays["extractor"]), str(arrays["source"])) == (detector.identity, stamp(name))
 
     with files.sole_writer(folder):
-        for other in itertools.islice(folder.rglob("*.npz"), 1):  # One folder, one kind.
+        kept = (folder / name for name in files.walk(folder) if name.endswith(".npz"))
+        for other in itertools.islice(kept, 1):  # One folder, one kind.
             found = features.read_arrays(other, "extractor").get("extractor", "another detector")
             extractors.check(str(found), detector.identity, str(other))
-        for path in list(folder.rglob(f".*{files.PARTIAL}*")):
+        for path in list(folder.rglob(f".*.npz{files.PARTIAL}*")):
             path.unlink()
         stamps = {name: stamp(name) for name in photos if not is_done(name)}
         skipped: list[str] = []
@@ -100,8 +101,8 @@ def extract(
         for name, _, own in detect(
             detector, {name: photos[name] for name in stamps}, skipped, boxes
         ):
-            features.save(folder / f"{name}.npz", own, source=stamps[name])
+            features.save(folder, name, own, source=stamps[name])
         share = (detector.seconds - before) / (time.perf_counter() - start)
         for name in skipped:  # Features of what the photo was before would be wrong.
-            (folder / f"{name}.npz").unlink(missing_ok=True)
+            features.path_of(folder, name).unlink(missing_ok=True)
     return Extracted(len(stamps) - len(skipped), len(photos) - len(stamps), skipped, share)

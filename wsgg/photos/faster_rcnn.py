@@ -4,7 +4,6 @@ The graph resizes and scales the pixels itself. As in the original, proposals ar
 and features are the box classifier's, averaged over height and width.
 """
 
-import hashlib
 import pathlib
 import re
 import tarfile
@@ -34,9 +33,11 @@ class FasterRCNN:
     def __init__(self, path: pathlib.Path) -> None:
         runtime.use_full_float32()
         data = _read(path)
-        self.identity = f"{extractors.FASTER_RCNN}/1/{hashlib.sha256(data).hexdigest()[:12]}"
-        self.seconds = 0.0
         self._labels = _label_map(path if path.is_dir() else path.parent)
+        labels = extractors.digest([repr(sorted(self._labels.items())).encode()])
+        labelled = f"labels-{labels}" if self._labels else "no-label-map"
+        self.identity = f"{extractors.FASTER_RCNN}/1/{extractors.digest([data])}/{labelled}"
+        self.seconds = 0.0
         try:
             definition = tf.compat.v1.GraphDef.FromString(data)
             whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(definition, name=""), [])
@@ -102,8 +103,9 @@ def _label_map(folder: pathlib.Path) -> dict[int, str]:
     """The API's label map, if it was put beside the graph. The download has none."""
     labels = {}
     for path in sorted(folder.glob("*label_map*.pbtxt"))[:1]:
-        for item in files.read_text(path, "label map").split("item")[1:]:
-            number, names = re.search(r"\bid: *(\d+)", item), re.findall(r'name: *"(.*?)"', item)
-            if number and names:
-                labels[int(number[1])] = names[-1].lower()  # display_name comes last.
+        for item in re.split(r"\bitem\s*:?\s*\{", files.read_text(path, "label map")):
+            number = re.search(r"\bid: *(\d+)", item)
+            names = {key: text for key, _, text in re.findall(r"(\w*name): *([\"'])(.*?)\2", item)}
+            if number and (name := names.get("display_name") or names.get("name")):
+                labels[int(number[1])] = name.lower()
     return labels

@@ -153,6 +153,7 @@ class PreprocessOptions(_message.Message):
     GLOVE_VOCABULARY_FILE_FIELD_NUMBER: _builtins.int
     GLOVE_EMBEDDING_FILE_FIELD_NUMBER: _builtins.int
     BIAS_MODE_FIELD_NUMBER: _builtins.int
+    ROLES_FILE_FIELD_NUMBER: _builtins.int
     vocabulary_file: _builtins.str
     closed_vocabulary_file: _builtins.str
     """Replaces the vocabulary outside training."""
@@ -163,6 +164,10 @@ class PreprocessOptions(_message.Message):
     """A word per line, and a .npy matrix with the same rows."""
     glove_embedding_file: _builtins.str
     bias_mode: Global___PreprocessOptions.BiasMode.ValueType
+    roles_file: _builtins.str
+    """Words and their roles, object or predicate, which they are kept to in prediction. Unset:
+    pair_options takes them from the training records, and the paper's model has none.
+    """
     def __init__(
         self,
         *,
@@ -174,10 +179,11 @@ class PreprocessOptions(_message.Message):
         glove_vocabulary_file: _builtins.str | None = ...,
         glove_embedding_file: _builtins.str | None = ...,
         bias_mode: Global___PreprocessOptions.BiasMode.ValueType | None = ...,
+        roles_file: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["bias_mode", b"bias_mode", "closed_vocabulary_file", b"closed_vocabulary_file", "embedding_dims", b"embedding_dims", "embedding_trainable", b"embedding_trainable", "glove_embedding_file", b"glove_embedding_file", "glove_vocabulary_file", b"glove_vocabulary_file", "minimum_frequency", b"minimum_frequency", "vocabulary_file", b"vocabulary_file"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bias_mode", b"bias_mode", "closed_vocabulary_file", b"closed_vocabulary_file", "embedding_dims", b"embedding_dims", "embedding_trainable", b"embedding_trainable", "glove_embedding_file", b"glove_embedding_file", "glove_vocabulary_file", b"glove_vocabulary_file", "minimum_frequency", b"minimum_frequency", "roles_file", b"roles_file", "vocabulary_file", b"vocabulary_file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bias_mode", b"bias_mode", "closed_vocabulary_file", b"closed_vocabulary_file", "embedding_dims", b"embedding_dims", "embedding_trainable", b"embedding_trainable", "glove_embedding_file", b"glove_embedding_file", "glove_vocabulary_file", b"glove_vocabulary_file", "minimum_frequency", b"minimum_frequency", "vocabulary_file", b"vocabulary_file"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bias_mode", b"bias_mode", "closed_vocabulary_file", b"closed_vocabulary_file", "embedding_dims", b"embedding_dims", "embedding_trainable", b"embedding_trainable", "glove_embedding_file", b"glove_embedding_file", "glove_vocabulary_file", b"glove_vocabulary_file", "minimum_frequency", b"minimum_frequency", "roles_file", b"roles_file", "vocabulary_file", b"vocabulary_file"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -528,6 +534,7 @@ class PairOptions(_message.Message):
     PAIR_KEEP_PROB_FIELD_NUMBER: _builtins.int
     TEMPERATURE_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
+    LIST_MORE_PAIRS_FIELD_NUMBER: _builtins.int
     hidden_units: _builtins.int
     """The widths of a proposal's state, and of a pair's."""
     pair_units: _builtins.int
@@ -536,6 +543,10 @@ class PairOptions(_message.Message):
     """Of the matching. Under 1, a preference grows from step to step."""
     candidates: _builtins.int
     """In prediction, the likeliest names on boxes, of which every two are tried."""
+    list_more_pairs: _builtins.bool
+    """Whether the list goes on past relation_max_total_size, with only each further pair's best
+    triple, until it has that many pairs. Recall under the graph constraint needs those.
+    """
     def __init__(
         self,
         *,
@@ -544,10 +555,11 @@ class PairOptions(_message.Message):
         pair_keep_prob: _builtins.float | None = ...,
         temperature: _builtins.float | None = ...,
         candidates: _builtins.int | None = ...,
+        list_more_pairs: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "hidden_units", b"hidden_units", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "temperature", b"temperature"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "hidden_units", b"hidden_units", "list_more_pairs", b"list_more_pairs", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "hidden_units", b"hidden_units", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "temperature", b"temperature"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "hidden_units", b"hidden_units", "list_more_pairs", b"list_more_pairs", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "temperature", b"temperature"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

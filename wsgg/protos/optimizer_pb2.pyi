@@ -179,6 +179,7 @@ class LearningRateSchedule(_message.Message):
         CYCLE_FIELD_NUMBER: _builtins.int
         initial_learning_rate: _builtins.float
         decay_steps: _builtins.int
+        """A decay to 0 lasts until max_steps if that is later, so that every step learns."""
         end_learning_rate: _builtins.float
         power: _builtins.float
         cycle: _builtins.bool

@@ -113,8 +113,11 @@ class SceneGraphReader(_message.Message):
 
     INPUT_PATTERN_FIELD_NUMBER: _builtins.int
     BATCH_SIZE_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
     batch_size: _builtins.int
     """In training, graphs per step over all devices. Large graphs come fewer at a time."""
+    split: _builtins.str
+    """The lines to read: train, val or test. Unset: the reader's own split."""
     @_builtins.property
     def input_pattern(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Files or glob patterns."""
@@ -124,10 +127,11 @@ class SceneGraphReader(_message.Message):
         *,
         input_pattern: _abc.Iterable[_builtins.str] | None = ...,
         batch_size: _builtins.int | None = ...,
+        split: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size", "split", b"split"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size", "input_pattern", b"input_pattern"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_size", b"batch_size", "input_pattern", b"input_pattern", "split", b"split"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -156,7 +156,8 @@ def _size(text: str) -> np.ndarray:
 
 def _fitted(text: str, room: float) -> str:
     """On one line, and without accents, which Pillow's own font lacks."""
-    letters = unicodedata.normalize("NFKD", " ".join(text[:200].split()))
+    text = text[:200].encode(errors="backslashreplace").decode()
+    letters = unicodedata.normalize("NFKD", " ".join(text.split()))
     text = "".join(letter for letter in letters if not unicodedata.combining(letter))
     while len(text) > 3 and _font(1).getlength(text) > room:
         text = text[:-4] + "..."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import tensorflow as tf
 
 from wsgg.data.scene_graphs import BoxedTriples
@@ -39,7 +40,9 @@ def with_words(outputs: dict[str, tf.Tensor], words: tf.Tensor) -> dict[str, tf.
 
 def by_image(outputs: Mapping[str, tf.Tensor]) -> Iterator[BoxedTriples]:
     arrays = {name: value.numpy() for name, value in outputs.items()}
-    numbers = ("subject_box", "object_box", "log_prob", "subject_score", "object_score")
+    arrays["pairs"] = np.stack([arrays["subject_proposal"], arrays["object_proposal"]], -1)
+    scores = "log_prob", "subject_score", "object_score", "relation_score"
+    numbers = "subject_box", "object_box", *scores, "pairs"
     for image, count in enumerate(arrays["num_relations"]):
         words = (map(bytes.decode, arrays[name][image, :count].tolist()) for name in _CLASSES)
         triples = list(zip(*words, strict=True))

@@ -3,22 +3,20 @@
 import functools
 import logging
 import pathlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from wsgg.data import batches, detections
+from wsgg import limits
+from wsgg.data import batches, detections, tasks
 from wsgg.data.batches import Proposals
 from wsgg.data.features import Features
 from wsgg.data.reader import Reader
 from wsgg.data.records import FILE, Record
 from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.errors import UserError
-from wsgg.models.base import compiled
-from wsgg.models.base_decoder import BaseDecoder
-from wsgg.names import Names
-from wsgg.photos import extraction, reading
+from wsgg.photos import annotated, extraction, reading
 from wsgg.photos.detector import Detector
 from wsgg.progress import counted
 from wsgg.protos.reader_pb2 import CaptionGraphReader
@@ -32,8 +30,6 @@ _log = logging.getLogger(__name__)
 
 
 def open_records(model: Served, patterns: Sequence[str], task: str = "") -> Reader:
-    if task == "predcls" and not model.decoder:
-        raise UserError("--task=predcls needs --model_dir: an export takes no names")
     options = CaptionGraphReader(
         input_pattern=patterns,
         feature_dimensions=model.feature_dimensions,
@@ -46,43 +42,29 @@ def open_records(model: Served, patterns: Sequence[str], task: str = "") -> Read
 
 def predict(model: Served, reader: Reader) -> Iterator[tuple[Record, BoxedTriples]]:
     size = 32 if len(reader) >= 8 else 1
-    if model.decoder and reader.task == "predcls":
-        decoded = reader.decode(_with_names(model.decoder), size, model.decoder.vocabulary)
-    else:
-        decoded = reader.decode(functools.partial(_serve, model), size)
-    for records, result in decoded:
+    for records, result in reader.decode(functools.partial(_serve, model), size, model.vocabulary):
         yield from zip(records, outputs.by_image(result), strict=False)
 
 
-def _with_names(decoder: BaseDecoder) -> Callable[..., Outputs]:
-    spec, words = decoder.model.batch_spec(), tf.constant(decoder.vocabulary.words)
-
-    @compiled(input_signature=[spec.proposals, tf.TensorSpec([None, None], tf.int32)])
-    def decode(proposals: Proposals, names: tf.Tensor) -> Outputs:
-        return outputs.numeric(decoder(proposals, names).final, proposals.boxes)
-
-    decode.get_concrete_function()  # Traced here, not by several threads at once.
-    return lambda *given: outputs.with_words(decode(*given), words)
-
-
-def model_input(model: Served, found: Features) -> tuple[np.ndarray, np.ndarray]:
-    """The boxes and features that it reads."""
-    most = model.max_n_proposal
+def model_input(model: Served, found: Features, most: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes and features that it reads: of the first `most` proposals, or of its own number."""
+    most = most or model.max_n_proposal
     boxes, features = found.boxes[:most], found.features[:most]
-    labels, scores = found.labels[:most], found.scores[:most]
     if (width := features.shape[1]) != model.feature_dimensions:
         raise UserError(
             f"the features are {width} wide, and the model's {model.feature_dimensions}"
         )
-    if model.detections and not len(labels) == len(scores) == len(boxes):
-        raise UserError("the model needs the detector's labels and scores, one for each box")
-    return boxes, detections.join(features, labels, scores) if model.detections else features
+    if model.detections:
+        features = detections.join(features, found.labels[:most], found.scores[:most])
+    return boxes, features
 
 
-def predict_one(model: Served, found: Features) -> BoxedTriples:
-    boxes, features = model_input(model, found)
+def predict_one(model: Served, found: Features, names: Sequence[str] | None = None) -> BoxedTriples:
+    """With `names`, each box is one object: it has the given name, or for "" its likeliest."""
+    boxes, features = model_input(model, found, 0 if names is None else limits.CANDIDATES)
     proposals = batches.pad_proposals([(boxes, features)], (1, len(boxes), features.shape[1]))
-    return next(outputs.by_image(_serve(model, proposals)))
+    ids = None if names is None else np.array([list(map(model.vocabulary.id, names))], np.int32)
+    return next(outputs.by_image(_serve(model, proposals, ids)))
 
 
 def of_records(
@@ -93,7 +75,7 @@ def of_records(
     is_shown: bool = False,
 ) -> Iterator[Result]:
     """A record with no id gets its position, from 0. `photos` give the pictures."""
-    names = Names(photos)
+    names = reading.names_of(photos)
     for position, (record, triples) in enumerate(counted(predict(model, reader), len(reader))):
         image_id, file = record.id(), record.text(FILE)
         fields = {"id": position if image_id is None else image_id} | (
@@ -117,15 +99,27 @@ def of_photos(
     photos: Mapping[str, pathlib.Path],
     truths: Mapping[str, Image],
     skipped: list[str],
+    task: str = "",
 ) -> Iterator[Result]:
-    """A photo's id is its path in the folder, unless its annotations have another."""
-    for name, photo, found in extraction.detect(detector, photos, skipped):
-        truth = truths.get(name, Image(name, ""))
+    """A photo's id is its path in the folder, unless its annotations have another.
+
+    SGCls and PredCls take only the photos that have annotated boxes.
+    """
+    boxes = annotated.boxes_by_photo(truths, photos) if task in tasks.WITH_BOXES else None
+    wanted = {name: photos[name] for name in boxes or photos}
+    for name, photo, found in extraction.detect(detector, wanted, skipped, boxes):
+        truth, names = truths.get(name, Image(name, "")), None
+        if boxes:
+            rows, names = tasks.given(task, found.boxes, truth.annotations, truth.objects, name)
+            found = Features(found.boxes[rows], found.features[rows])
         fields = {"id": truth.id, "file": name, "width": photo.width, "height": photo.height}
-        yield Result(
-            fields, predict_one(model, found), photo.picture, truth.annotations, truth.captions
-        )
+        triples = predict_one(model, found, names)
+        yield Result(fields, triples, photo.picture, truth.annotations, truth.captions)
 
 
-def _serve(model: Served, proposals: Proposals) -> Outputs:
-    return model.serve(*map(tf.constant, proposals))
+def _serve(model: Served, proposals: Proposals, names: np.ndarray | None = None) -> Outputs:
+    if names is None:
+        return model.serve(*map(tf.constant, proposals))
+    if not model.serve_named:
+        raise UserError("this export can't do SGCls or PredCls: export it again, or use its folder")
+    return model.serve_named(*map(tf.constant, [*proposals, names]))

@@ -10,16 +10,16 @@ import tensorflow as tf
 from wsgg.data.graph_lines import Graph
 from wsgg.data.graph_reader import MASK
 from wsgg.data.node_graphs import NodeGraphs
-from wsgg.data.scene_graphs import plain, short
-from wsgg.data.vocabulary import normalize
+from wsgg.data.scene_graphs import normalize, plain, short
 from wsgg.decoding import fusion
 from wsgg.errors import UserError
 from wsgg.models.glat import Glat
 from wsgg.models.refiner import Refiner
+from wsgg.serving import guesses
+from wsgg.serving.guesses import Node
 
 _CHUNK_NUMBERS = 2**23  # logits held at once
 _TINY = 1e-30
-Node = dict[str, Any]  # an object or a relation
 
 
 class Refinement:
@@ -35,7 +35,7 @@ class Refinement:
         self._fuse = tf.function(fusion.fuse, input_signature=signature, autograph=False)
 
     def __call__(self, graphs: Iterable[Graph]) -> Iterator[dict[str, Any]]:
-        """Each line's fields, in order, with only words and scores changed."""
+        """Each line's fields, in order, with only words, scores and a list's ranking changed."""
         chunk: list[Graph] = []
         size = 0
         for graph in graphs:
@@ -46,7 +46,18 @@ class Refinement:
                 chunk, size = [], 0
         yield from self._refine(chunk)
 
-    def _refine(self, graphs: list[Graph]) -> Iterator[dict[str, Any]]:
+    def _refine(self, lines: list[Graph]) -> Iterator[dict[str, Any]]:
+        lists = {
+            at: guesses.Guesses(line) for at, line in enumerate(lines) if guesses.is_list(line)
+        }
+        self._refine_nodes(
+            [lists[at].graph if at in lists else line for at, line in enumerate(lines)]
+        )
+        for each in lists.values():
+            each.rescore()
+        return (line.fields for line in lines)
+
+    def _refine_nodes(self, graphs: list[Graph]) -> None:
         encoded = NodeGraphs(self._words.encode(g.text_graph(), g.where) for g in graphs)
         scored = []
         for index, logits in self._refiner(encoded):
@@ -70,7 +81,6 @@ class Refinement:
             fused = np.exp(self._fuse(np.stack(perception), commonsense_, known).numpy())
             for node, key, probabilities in zip(nodes_, keys, fused, strict=True):
                 self._correct(node, key, probabilities)
-        return (graph.fields for graph in graphs)
 
     def _fill(self, node: Node, key: str, logits: np.ndarray) -> None:
         node[key] = self._names[logits.argmax()]

@@ -29,7 +29,7 @@ class Report:
         self._recall.add(truth or triples._replace(words=[]), triples)
         if len(self._images) == MOST_IMAGES:
             return
-        ranks = recall_ranks(truth, triples)[0] if truth and truth.words else np.zeros(0)
+        ranks = recall_ranks(truth, triples) if truth and truth.words else np.zeros(0)
         hits = {int(rank) for rank in ranks if rank < _CUTOFF}
         scores = np.exp(triples.log_prob) if triples.log_prob is not None else []
         listed = sorted({*range(min(_LISTED, len(triples.words))), *hits})

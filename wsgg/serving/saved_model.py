@@ -1,18 +1,22 @@
 """Writing and opening exports."""
 
+import functools
 import json
 import pathlib
+import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from wsgg import config, files, runtime
+from wsgg.data.vocabulary import Vocabulary
 from wsgg.errors import UserError
 from wsgg.models.base_decoder import BaseDecoder
 from wsgg.models.loading import trained_decoder
 from wsgg.serving.signatures import Outputs, Signatures
-from wsgg.storage.experiment import Experiment, Fusion
+from wsgg.storage.experiment import PLAIN, Decoding, Experiment
 
 FORMAT = 1
 _DESCRIPTION = "assets.extra/wsgg.json"
@@ -20,9 +24,11 @@ _CONTENTS = ("saved_model.pb", "fingerprint.pb", "variables/variables.*", _DESCR
 
 
 class Served(NamedTuple):
-    """`serve` takes the three tensors of `Proposals`."""
+    """A model folder or an export, ready to predict."""
 
-    serve: Callable[..., Outputs]
+    serve: Callable[..., Outputs]  # takes the three tensors of `Proposals`
+    serve_named: Callable[..., Outputs] | None  # and names too; an export of wsgg 0.2 has none
+    vocabulary: Vocabulary
     feature_dimensions: int
     max_n_proposal: int
     extractor: str
@@ -31,13 +37,15 @@ class Served(NamedTuple):
 
 
 def from_folder(
-    experiment: Experiment, checkpoint: str | None, fusion: Fusion | None = None
+    experiment: Experiment, checkpoint: str | None, decoding: Decoding = PLAIN
 ) -> Served:
     reader = config.serving_reader(experiment.pipeline)
-    decoder = trained_decoder(experiment, checkpoint, fusion)
-    serve = Signatures(decoder, reader.max_n_proposal).serve_joined.get_concrete_function()
+    decoder = trained_decoder(experiment, checkpoint, decoding)
+    signatures = Signatures(decoder, reader.max_n_proposal)
     return Served(
-        serve,
+        _traced_once(signatures.serve_joined),
+        _traced_once(signatures.serve_named),
+        decoder.vocabulary,
         reader.feature_dimensions,
         reader.max_n_proposal,
         reader.extractor,
@@ -60,7 +68,11 @@ def from_export(path: pathlib.Path) -> Served:
             return (loaded.serve_joined if detected else loaded.serve)(*proposals)
 
         sizes = description["feature_dimensions"], description["max_n_proposal"]
-        return Served(serve, *sizes, description.get("extractor", ""), detected)
+        named = (
+            (lambda *given: loaded.serve_named(*given)) if hasattr(loaded, "serve_named") else None
+        )
+        words = Vocabulary(["", *description["vocabulary"]], np.zeros(0))
+        return Served(serve, named, words, *sizes, description.get("extractor", ""), detected)
     except (tf.errors.OpError, OSError, ValueError, KeyError, IndexError) as error:
         raise UserError(f"{path}: the export is damaged: {error}") from error
 
@@ -70,12 +82,12 @@ def export(
     path: pathlib.Path,
     checkpoint: str | None,
     jit_compile: bool = True,
-    fusion: Fusion | None = None,
+    decoding: Decoding = PLAIN,
 ) -> None:
     """An earlier export at `path` is replaced. Anything else there is refused."""
     _check_replaceable(path)
     reader = config.serving_reader(experiment.pipeline)
-    decoder = trained_decoder(experiment, checkpoint, fusion)
+    decoder = trained_decoder(experiment, checkpoint, decoding)
     module = Signatures(decoder, reader.max_n_proposal, jit_compile)
     description = {
         "format": FORMAT,
@@ -84,10 +96,10 @@ def export(
         "vocabulary": decoder.vocabulary.words[1:],
         "extractor": reader.extractor,
         "detections": reader.detections,
-        "fused": bool(fusion),
+        "fused": bool(decoding.glat),
     }
     signatures = {"serving_default": module.serve, "serving_examples": module.serve_examples}
-    with files.atomic(path) as partial:
+    with files.atomic_folder(path, "saved_model.pb") as partial:
         try:
             options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
             tf.saved_model.save(module, str(partial), signatures, options)
@@ -96,13 +108,28 @@ def export(
         files.write_text(partial / _DESCRIPTION, json.dumps(description, indent=1))
 
 
+def _traced_once(function: Any) -> Callable[..., Outputs]:
+    """Traced at its first call, and by only one of the threads that make it."""
+    lock, concrete = threading.Lock(), functools.cache(function.get_concrete_function)
+
+    def call(*inputs: tf.Tensor) -> Outputs:
+        with lock:
+            traced = concrete()
+        return traced(*inputs)
+
+    return call
+
+
 def _check_replaceable(path: pathlib.Path) -> None:
     if path.is_file():
         raise UserError(f"{path}: is a file, not a folder")
     ours = {file for pattern in _CONTENTS for file in path.glob(pattern)}
     ours |= {path / folder for folder in ("assets", "assets.extra", "variables")}
-    for file in path.rglob("*"):
-        if file not in ours or not (path / _DESCRIPTION).exists():
+    entries = files.contents(path) if path.exists() else []
+    # One that was killed while it was being replaced may lack its description.
+    is_export = (path / _DESCRIPTION).exists() or any(path.glob(f"{files.PARTIAL}old"))
+    for file in [*entries, *(inner for entry in entries for inner in entry.rglob("*"))]:
+        if file not in ours or not is_export:
             raise UserError(
                 f"{path}: holds something other than an export of wsgg "
                 f"({file.relative_to(path)}); give a new or an empty folder"

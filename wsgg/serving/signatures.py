@@ -4,6 +4,7 @@ import functools
 
 import tensorflow as tf
 
+from wsgg import limits
 from wsgg.data import detections, records
 from wsgg.data.batches import PROPOSAL_SIZES, Proposals
 from wsgg.models.base_decoder import BaseDecoder
@@ -30,9 +31,14 @@ class Signatures(tf.Module):
         examples = [tf.TensorSpec([None], tf.string, "examples")]
         function = functools.partial(tf.function, autograph=False)
         joined = decoder.model.batch_spec().proposals
-        self._compiled = function(self._decode, input_signature=joined, jit_compile=jit_compile)
+        named = [*joined, tf.TensorSpec([None, None], tf.int32)]
+        self._compiled, self._compiled_named = (
+            function(self._decode, input_signature=inputs, jit_compile=jit_compile)
+            for inputs in (joined, named)
+        )
         # For records and photos, whose reader has joined the detector's columns to the features.
         self.serve_joined = function(self._serve, input_signature=joined)
+        self.serve_named = function(self._serve, input_signature=named)  # SGCls and PredCls
         if self._detected:
             arrays += [
                 tf.TensorSpec([None, None], tf.string, "proposal_labels"),
@@ -43,8 +49,13 @@ class Signatures(tf.Module):
         self.serve_examples = function(self._serve_examples, input_signature=examples)
 
     def _serve(
-        self, proposal_boxes: tf.Tensor, proposal_features: tf.Tensor, num_proposals: tf.Tensor
+        self,
+        proposal_boxes: tf.Tensor,
+        proposal_features: tf.Tensor,
+        num_proposals: tf.Tensor,
+        names: tf.Tensor | None = None,
     ) -> Outputs:
+        """With `names`, which the decoder describes, no box is left out."""
         images, given = tf.unstack(tf.shape(proposal_boxes)[:2], 2)
         same = tf.reduce_all(tf.shape(proposal_features)[:2] == [images, given])
         same &= tf.size(num_proposals) == images
@@ -52,15 +63,17 @@ class Signatures(tf.Module):
         within = (num_proposals >= 0) & (num_proposals <= given)
         _need(tf.reduce_all(within), "num_proposals must be from 0 to N")
 
-        counts = tf.minimum(num_proposals, self._most)
-        traced = self._compiled.get_concrete_function().structured_outputs
+        rows, most, decode = [proposal_boxes, proposal_features], self._most, self._compiled
+        if names is not None:
+            rows, most, decode = [*rows, names], limits.CANDIDATES, self._compiled_named
+        traced = decode.get_concrete_function().structured_outputs
         results, finite = tf.map_fn(
-            lambda piece: self._compiled(*piece),
-            self._in_pieces(Proposals(proposal_boxes, proposal_features, counts)),
+            lambda piece: decode(*piece[1:3], piece[0], *piece[3:]),
+            self._in_pieces(tf.minimum(num_proposals, most), rows, most),
             parallel_iterations=1,
             fn_output_signature=tf.nest.map_structure(tf.type_spec_from_value, traced),
         )
-        _need(tf.reduce_all(finite), "proposal_boxes and proposal_features must be finite")
+        _need(tf.reduce_all(finite), "the proposals' boxes, features and scores must be finite")
         joined = {n: tf.reshape(value, [-1, *value.shape[2:]]) for n, value in results.items()}
         words = tf.constant(self._decoder.vocabulary.words)
         return outputs.with_words({name: value[:images] for name, value in joined.items()}, words)
@@ -79,10 +92,12 @@ class Signatures(tf.Module):
         joined = detections.join_tensors(proposal_features, proposal_labels, proposal_scores)
         return self._serve(proposal_boxes, joined, num_proposals)
 
-    def _in_pieces(self, proposals: Proposals) -> Proposals:
-        """With a first axis over pieces of 1, 8 or 32 images, N being one of PROPOSAL_SIZES."""
-        boxes, features, counts = proposals
-        sizes = sorted({min(size, self._most) for size in PROPOSAL_SIZES})
+    def _in_pieces(self, counts: tf.Tensor, rows: list[tf.Tensor], most: int) -> list[tf.Tensor]:
+        """`counts` [B] and each of `rows` [B, N, ...], with a first axis over pieces.
+
+        A piece has 1, 8 or 32 images, and N is one of PROPOSAL_SIZES or `most`.
+        """
+        sizes = sorted({min(size, most) for size in PROPOSAL_SIZES})
         images, used = tf.size(counts), _largest(counts)
         tier = tf.searchsorted(sizes, used[None])[0]
         size = tf.gather(sizes, tier)
@@ -92,21 +107,25 @@ class Signatures(tf.Module):
         more_images = [0, pieces * each - images]
 
         def split(values: tf.Tensor) -> tf.Tensor:
-            padded = tf.pad(values[:, :used], [more_images, [0, size - used], [0, 0]])
-            return tf.reshape(padded, [pieces, each, size, values.shape[2]])
+            padding = [more_images, [0, size - used], [0, 0]][: len(values.shape)]
+            padded = tf.pad(values[:, :used], padding)
+            return tf.reshape(padded, [pieces, each, size, *values.shape[2:]])
 
-        counts = tf.reshape(tf.pad(counts, [more_images]), [pieces, each])
-        return Proposals(split(boxes), split(features), counts)
+        return [tf.reshape(tf.pad(counts, [more_images]), [pieces, each]), *map(split, rows)]
 
     def _decode(
-        self, boxes: tf.Tensor, features: tf.Tensor, counts: tf.Tensor
+        self,
+        boxes: tf.Tensor,
+        features: tf.Tensor,
+        counts: tf.Tensor,
+        names: tf.Tensor | None = None,
     ) -> tuple[Outputs, tf.Tensor]:
         """Also returns whether all that isn't padding is finite."""
         real = (tf.range(tf.shape(boxes)[1]) < counts[:, None])[..., None]
         boxes, features = tf.where(real, boxes, 0.0), tf.where(real, features, 0.0)
         finite = tf.math.is_finite(tf.reduce_sum(boxes) + tf.reduce_sum(features))
-        final = self._decoder(Proposals(boxes, features, counts)).final
-        return outputs.numeric(final, boxes), finite
+        listed = self._decoder.listed(Proposals(boxes, features, counts), names)
+        return outputs.numeric(listed, boxes), finite
 
     def _serve_examples(self, examples: tf.Tensor) -> Outputs:
         sides = records.box_keys(records.PROPOSAL)

@@ -11,6 +11,8 @@ from wsgg.serving import drawing
 from wsgg.serving.report import Report
 from wsgg.serving.results import Result
 
+_SUFFIX = ".graph.png"
+
 
 def write(
     results: Iterable[Result],
@@ -27,9 +29,10 @@ def write(
                 file.write(json.dumps(result.to_json(), ensure_ascii=False) + "\n")
             if pictures:
                 name = _relative(result.name)
-                name += f"-{count}" * (name.casefold() in drawn)
+                while name.casefold() in drawn:
+                    name = _relative(f"{name.removesuffix(_SUFFIX)}-{count}")
                 drawn.add(name.casefold())
-                with files.atomic(pictures / f"{name}.graph.png") as partial:
+                with files.atomic(pictures / name, one_of_many=True) as partial:
                     picture = drawing.draw(result.triples, result.name, result.picture)
                     picture.save(partial, "PNG", compress_level=3)
             if page:
@@ -40,6 +43,7 @@ def write(
 
 
 def _relative(name: str) -> str:
-    """An id can be any text, and must not lead out of the folder."""
-    parts = (part[:150] for part in re.split(r"[/\\\0]", name) if part.strip("."))
-    return "/".join(parts) or "_"
+    """A picture's path. An id can be any text, and must not lead out of the folder."""
+    parts = re.split(r"[/\\\0\ud800-\udc7f\udd00-\udfff]", name)  # No file's name has these.
+    *folders, last = [part for part in parts if part.strip(".")] or ["_"]
+    return "/".join([*map(files.fitted, folders), files.fitted(last, _SUFFIX)])

@@ -30,7 +30,7 @@ class Downloads:
         self.manual_dir = manual_dir
 
     def manual(self, name: str) -> pathlib.Path | None:
-        """`name` in the manual folder, or up to two folders down."""
+        """`name` in the manual folder, or up to four folders down."""
         return _find(self.manual_dir, name)
 
     def get(self, public: Public) -> pathlib.Path:
@@ -61,5 +61,5 @@ class Downloads:
 
 
 def _find(folder: pathlib.Path, name: str) -> pathlib.Path | None:
-    found = (path for above in ("", "[!.]*/", "[!.]*/*/") for path in folder.glob(above + name))
+    found = (path for depth in range(5) for path in sorted(folder.glob("[!.]*/" * depth + name)))
     return next(found, None)

@@ -2,12 +2,14 @@
 
 import pathlib
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wsgg.boxes import pairwise_iou
-from wsgg.data.scene_graphs import BoxedTriples, TextGraph, plain
+from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples, TextGraph, plain
+from wsgg.errors import UserError
+from wsgg.names import Key, fits
 
 
 class Image(NamedTuple):
@@ -20,9 +22,15 @@ class Image(NamedTuple):
     captions: Sequence[str] = ()
     graphs: Sequence[TextGraph] = ()
     annotations: BoxedTriples | None = None  # for recall
-    boxes: Sequence[np.ndarray] = ()  # each [N, 4]: annotated ones, related or not
+    objects: BoxedObjects | None = None  # for SGCls and PredCls
     is_part: bool = False  # one of several with this id, as a table's row is
     features: pathlib.Path | None = None  # its folder of features, if it has one of its own
+    size: tuple[int, int] | None = None  # width and height
+    text_graphs: Any = None  # JSON Lines' boxes for grounding accuracy, as they were given
+
+    @property
+    def key(self) -> Key:
+        return Key(str(self.id), self.file)
 
 
 class Dropped(NamedTuple):
@@ -32,9 +40,46 @@ class Dropped(NamedTuple):
 
 class Source(NamedTuple):
     images: Iterable[Image | Dropped]
-    classes: Sequence[str] = ()  # the words that the data set is scored on
+    entities: Sequence[str] = ()  # the words that the data set is scored on
+    predicates: Sequence[str] = ()
     # A public data set can't be corrected, so its images without features are dropped.
     is_public: bool = False
+    is_benchmark: bool = False  # Its figures are Scene-Graph-Benchmark's.
+
+
+def joined(parts: Sequence[Image]) -> Image:
+    """The image that all these rows are about. `is_part` then says that its graphs are of captions.
+
+    Rows that disagree on its split or its file are refused.
+    """
+    first = max(parts, key=lambda part: (not part.is_part, part.key.has_own_id))
+    with_split = next((part for part in parts if part.split), first)
+    with_file = max(parts, key=lambda part: len(part.file))
+    for part in parts:
+        for fact, other, agree in ("split", with_split, str.__eq__), ("file", with_file, fits):
+            if (own := getattr(part, fact)) and not agree(own, getattr(other, fact)):
+                raise UserError(
+                    f"{part.where}: gives the image {first.id!r} the {fact} {own!r}, "
+                    f"but {other.where} gives it {getattr(other, fact)!r}"
+                )
+    parsed = [graph for part in parts if part.is_part for graph in part.graphs]
+    whole = next((part for part in parts if part.annotations or part.objects), first)
+    return whole._replace(
+        id=first.id,
+        where=first.where,
+        split=with_split.split,
+        file=with_file.file,
+        captions=[caption for part in parts for caption in part.captions if caption.strip()],
+        graphs=parsed or [graph for part in parts for graph in part.graphs],
+        is_part=bool(parsed),
+    )
+
+
+def check_same(first: Image, second: Image, found: object, may_be_one: bool = True) -> None:
+    """Refuses two images that have `found` one photo or feature file, unless they are one image."""
+    ids = {image.key.id for image in (first, second) if image.key.has_own_id and image.file}
+    if len(ids) > 1 or not (may_be_one and fits(first.key.name, second.key.name)):
+        raise UserError(f"{second.where}: {found} is another image's too, that of {first.where}")
 
 
 def annotated(

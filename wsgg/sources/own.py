@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from wsgg.data import graph_lines
 from wsgg.data.graph_lines import Graph
 from wsgg.errors import UserError
@@ -19,15 +17,19 @@ def images(graphs: Iterable[Graph], reparse: bool = False) -> Iterator[Image]:
         if not graph_lines.is_texts(captions):
             raise UserError(f"{where}: captions must be a list of strings")
         is_parsed = "caption_index" in fields
-        triples = graph.boxed_triples()
+        triples, objects = graph.boxed_triples(), graph.boxed_objects()
+        width, height = fields.get("width"), fields.get("height")
+        has_size = all(isinstance(side, int | float) and side > 0 for side in (width, height))
         yield Image(
             graph.id,
             where,
             graph.split,
-            str(fields.get("file") or ""),
+            graph.key.file,
             [] if is_parsed and not reparse else captions,
             [graph.text_graph()] if graph.objects else [],
             triples if triples.words else None,
-            [np.reshape([each["box"] for each in graph.objects if each.get("box")], (-1, 4))],
+            objects if objects.names else None,
             is_part=is_parsed,
+            size=(fields["width"], fields["height"]) if has_size else None,
+            text_graphs=fields.get("text_graphs"),
         )

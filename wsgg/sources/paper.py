@@ -58,7 +58,7 @@ class Dataset:
             images = itertools.chain(self._coco(), self._genome(features, "val", "test"))
         else:
             images = self._genome(features, *self._ids)
-        return Source(images, [*self._entities.values(), *self._predicates.values()], True)
+        return Source(images, [*self._entities.values()], [*self._predicates.values()], True)
 
     def _metadata(self, name: str) -> pathlib.Path:
         if path := self._public.manual(name):

@@ -1,115 +1,184 @@
-"""Caption tables: CSV or TSV, a caption in each row or in each of several columns."""
+"""Caption tables: CSV, TSV or .xlsx, with a caption or a list of them in one column or several."""
 
-import csv
+import ast
+import contextlib
+import functools
 import itertools
+import json
 import pathlib
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from wsgg import files
-from wsgg.data.graph_lines import split_name
+from wsgg.data import spreadsheets
+from wsgg.data.graph_lines import is_split, split_name
+from wsgg.data.spreadsheets import Row
 from wsgg.errors import UserError
-from wsgg.names import PHOTO_SUFFIX
-from wsgg.sources.image import Image
+from wsgg.names import is_photo_name
+from wsgg.sources import columns
+from wsgg.sources.columns import Layout, Named
+from wsgg.sources.image import Dropped, Image
 
-# Headings, in lower case without spaces or punctuation. Of each list, the first found is used.
-_CAPTION = ["captions?(text)?", "phrases?", "sentences?", "descriptions?", "comment", "text", "raw"]
-_FILE = ["(image|img|photo)?(file|filename|path|filepath)", "(image|img|photo|picture)(name)?"]
-_ID = ["(image|img|photo)id", *_FILE, "id"]
-_SEPARATORS = "\t,;|"
-_TITLE_LINES = 30
-
-
-class Layout(NamedTuple):
-    skip: int  # lines before the first row
-    separator: str
-    width: int
-    captions: list[int]
-    id: int | None = None
-    file: int | None = None
-    split: int | None = None
+_WHAT = "caption file"
+_SAMPLE = columns.TITLE_ROWS + 70  # rows, which the layout is told from
+_STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+_LIST = re.compile(rf"\[\s*(?:{_STRING}[,\s]*)*\]")
 
 
-def find_layout(path: pathlib.Path, may_be_prose: bool) -> Layout | None:
-    """From the header, or from a first row of a photo's name or a number, and a caption."""
-    lines = list(itertools.islice(files.read_lines(path, "caption file"), _TITLE_LINES))
-    found = []
-    for number, line in enumerate(lines[:1] if may_be_prose else lines, 1):
-        for separator in _SEPARATORS:
-            cells = [re.sub(r"[\W_]", "", cell.lower()) for cell in line.split(separator)]
-            if captions := _columns(cells, [rf"{name}\d*" for name in _CAPTION]):
-                others = (_columns(cells, names) for names in (_ID, _FILE, ["split"]))
-                firsts = (next(iter(columns), None) for columns in others)
-                found.append(Layout(number, separator, len(cells), captions, *firsts))
-    if found:  # A title can be the word "Captions" too.
-        return max(found, key=lambda layout: (layout.id is not None, layout.width))
-    first = next((line for line in lines if line.strip()), "")
-    row = re.match(r'"?([^\t,;|"]+?)(?:#\d+)?"? *([\t,;|]) *"?[^\W\d]', first)
-    if row and (PHOTO_SUFFIX.search(row[1]) or row[1].isdecimal()):
-        is_prose = may_be_prose and row[1].isdecimal() and row[2] != "\t"  # "3, maybe 4 dogs"
-        return None if is_prose else Layout(0, row[2], 2, [1], id=0)
-    return None
+class Reading(NamedTuple):
+    """One way to get rows from a file: with one separator, or from one sheet."""
+
+    where: str
+    separator: str  # "" for a sheet
+    rows: Callable[[], Iterator[Row]]
+
+    def sample(self) -> list[Row]:
+        rows: list[Row] = []
+        with contextlib.suppress(spreadsheets.QuoteError):  # It may be the wrong separator.
+            rows.extend(itertools.islice(self.rows(), _SAMPLE))
+        return rows
 
 
-def read(path: pathlib.Path, layout: Layout) -> Iterator[Image]:
-    """Without an id column, a row's id is its position, from 0."""
-    position = 0
-    for number, cells in _rows(path, layout):
-        where = f"{path}: line {number}"
-        if not any(cell.strip() for cell in cells):
+class Table(NamedTuple):
+    reading: Reading
+    layout: Layout
+
+    @property
+    def names_images(self) -> bool:
+        return self.layout.id is not None or self.layout.file is not None
+
+
+def find(path: pathlib.Path, named: Named, may_be_prose: bool = False) -> Table | None:
+    """None if it may be prose, a caption to a line, and is no table."""
+    if not spreadsheets.is_workbook(path):
+        rows = functools.partial(spreadsheets.text_rows, path, _WHAT)
+        ways = [Reading(str(path), s, functools.partial(rows, s)) for s in spreadsheets.SEPARATORS]
+        spaced = Reading(str(path), " ", functools.partial(_names_and_text, path))
+        return _table(ways, named, may_be_prose, spaced)
+
+    tables, errors = {}, []
+    for sheet in spreadsheets.sheet_names(path, _WHAT):
+        rows_of_sheet = functools.partial(spreadsheets.sheet_rows, path, _WHAT, sheet)
+        try:
+            tables[sheet] = _table([Reading(f"{path}: {sheet}", "", rows_of_sheet)], named, False)
+        except columns.NoCaptionsError as error:
+            errors.append(error)
+    if len(tables) > 1:
+        raise UserError(
+            f"{path}: the sheets {list(tables)} all hold captions; "
+            "join them, with a split column if they are splits, or hide all but one"
+        )
+    if not tables:
+        raise errors[0] if errors else UserError(f"{path}: has no sheet")
+    return next(iter(tables.values()))
+
+
+def read(table: Table) -> Iterator[Image | Dropped]:
+    """Without an image column, a row's id is its position, from 0."""
+    (source, separator, rows), layout = table
+    unit, positions = "line" if separator else "row", itertools.count()
+    for number, given in rows():
+        where = f"{source}: {unit} {number}"
+        if number < layout.start or given == layout.header:  # Joined files repeat their header.
             continue
-        if any(cell.strip() for cell in cells[layout.width :]):
-            if layout.captions != [layout.width - 1] or (layout.separator == "\t"):
-                raise UserError(f"{where}: has {len(cells)} cells, not {layout.width}")
-            # The last column can hold unquoted separators, as in Flickr8k's captions.txt.
-            cells[layout.width - 1 :] = [layout.separator.join(cells[layout.width - 1 :])]
-        if len(cells) <= layout.captions[0]:
-            raise UserError(f"{where}: ends before its caption")
+        cells = _fitted(given, layout, separator, where)
         row = {None: ""} | {at: cell.strip() for at, cell in enumerate(cells)}
-        name, file, split = (row.get(at, "") for at in (layout.id, layout.file, layout.split))
-        if layout.id is not None and not name:
+        texts = [row.get(at, "") for at in layout.captions]
+        if table.names_images and _is_total(cells):
+            continue
+        if len(cells) <= layout.captions[0] and separator:
+            yield Dropped(where, "the row ends before its caption")
+            continue
+        own_id, file = (_name(row.get(at, "")) for at in (layout.id, layout.file))
+        if not table.names_images:
+            own_id = next(positions)
+        elif own_id == file == "":
             raise UserError(f"{where}: has no image id")
-        captions = [row.get(at, "") for at in layout.captions]
+        captions = [caption for text in texts for caption in _captions(text)]
         yield Image(
-            position if layout.id is None else _id(name),
+            file if own_id == "" else own_id,
             where,
-            split_name(split, where),
-            re.sub(r"#\d+$", "", file),
+            split_name(row.get(layout.split), where),
+            str(file),
             captions if len(captions) == 1 else list(filter(None, captions)),
             is_part=True,
         )
-        position += 1
 
 
-def _columns(headings: list[str], names: list[str]) -> list[int]:
-    matches = ([at for at, h in enumerate(headings) if re.fullmatch(name, h)] for name in names)
-    return next(filter(None, matches), [])
+def _table(
+    ways: list[Reading], named: Named, may_be_prose: bool, spaced: Reading | None = None
+) -> Table | None:
+    """The separator is the one that gives the best header or, without any, rows of a known form."""
+    samples = {way: way.sample() for way in ways}
+    headers = {way: columns.best_header(rows, named, may_be_prose) for way, rows in samples.items()}
+    ranked = [(header, way) for way, header in headers.items() if header]
+    header, best = max(ranked, key=lambda each: each[0].rank, default=(None, ways[0]))
+    # A header of one cell can be a title above rows that have none.
+    if not header or sum(bool(cell.strip()) for cell in header.row.cells) == 1:
+        for way, rows in samples.items():
+            if layout := columns.without_header(rows, named, may_be_prose, way.where):
+                return Table(way, layout)
+    if header:
+        return Table(best, columns.under_header(header, named, best.where))
+    if spaced and (layout := columns.after_photo_names(spaced.sample())):
+        return Table(spaced, layout)
+    if may_be_prose and not named.captions:
+        return None
+    firsts = [rows[0] for rows in samples.values() if rows]
+    widest = max(firsts, key=lambda row: len(row.cells), default=None)
+    raise columns.no_captions(best.where, widest, named)
 
 
-def _rows(path: pathlib.Path, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Each with the number of its first line."""
-    lines = enumerate(files.read_lines(path, "caption file"), 1)
-    for number, line in itertools.islice(lines, layout.skip, None):
-        # A quoted cell can go on in the lines that follow.
-        rest = (line for _, line in lines)
-        reader = csv.reader(
-            itertools.chain([line], rest),
-            delimiter=layout.separator,
-            skipinitialspace=f'{layout.separator} "' in line,
-            strict=True,
+def _names_and_text(path: pathlib.Path) -> Iterator[Row]:
+    """Each line, cut at its first space."""
+    lines = enumerate(files.read_lines(path, _WHAT), 1)
+    return (Row(number, line.split(maxsplit=1)) for number, line in lines if line.strip())
+
+
+def _fitted(cells: list[str], layout: Layout, separator: str, where: str) -> list[str]:
+    """With a caption that was cut at its own unquoted separators joined again, if that is sure."""
+    cells = cells[: max(len(columns.trimmed(cells)), layout.width)]
+    extra, column = len(cells) - layout.width, layout.captions[-1]
+    if extra <= 0 or not separator:
+        return cells
+    pieces, rest = cells[column : column + extra + 1], cells[column + extra + 1 :]
+    is_prose = columns.is_prose(pieces)
+    if len(cells) <= len(layout.header) and not is_prose:
+        return cells  # a column with no heading
+    if rest:
+        can_join = is_prose and layout.split == column + 1 == layout.width - 1
+    else:
+        can_join = is_prose or not (layout.has_more_columns or is_split(pieces[-1]))
+    if separator == "\t" or len(layout.captions) > 1 or not can_join:
+        raise UserError(
+            f"{where}: has {len(cells)} cells, not {layout.width}; "
+            "give every column a heading, and quote a cell that has a separator in it"
         )
-        try:
-            yield number, next(reader)
-        except csv.Error as error:
-            if reader.line_num > 1:
-                raise UserError(f"{path}: line {number}: a quote isn't closed ({error})") from error
-            yield number, line.rstrip("\n").split(layout.separator)  # "Stop" sign, not CSV-quoted
+    return [*cells[:column], separator.join(pieces), *rest]
 
 
-def _id(cell: str) -> int | str:
+def _is_total(cells: list[str]) -> bool:
+    first, *others = filter(str.strip, cells)
+    return bool(spreadsheets.TOTAL.fullmatch(first)) and not any(map(str.isalpha, "".join(others)))
+
+
+def _captions(cell: str) -> list[str]:
+    """A cell is one caption, or a list of them as JSON, Python or NumPy prints it."""
+    if not _LIST.fullmatch(cell):
+        return [cell]
+    with contextlib.suppress(ValueError):
+        return [text.strip() for text in json.loads(cell)]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return [ast.literal_eval(text).strip() for text in re.findall(_STRING, cell)]
+    except (SyntaxError, ValueError):
+        return [cell]
+
+
+def _name(cell: str) -> int | str:
     """Flickr8k numbers a photo's captions as "name.jpg#0", and data frames write 7 as 7.0."""
     if number := re.fullmatch(r"(0|[1-9][0-9]{0,17})(\.0+)?", cell):
         return int(number[1])
-    name = re.sub(r"#\d+$", "", cell)
-    return name if PHOTO_SUFFIX.search(name) else cell
+    return re.sub(r"#\d+$", "", cell) if is_photo_name(cell) else cell

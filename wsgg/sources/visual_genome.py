@@ -1,17 +1,24 @@
 """Visual Genome's own files, and VG-SGG.h5: Xu's split as most of the field has it."""
 
 import pathlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from wsgg import files
+from wsgg.data.scene_graphs import BoxedObjects, plain
 from wsgg.errors import UserError
+from wsgg.photos import reading
+from wsgg.photos.reading import Frame
 from wsgg.sources import json_files
 from wsgg.sources.image import Dropped, Image, Source, annotated
 
-_CORRUPT = (1592, 1722, 4616, 4617)  # photos that VG-SGG.h5 has no rows for
+_CORRUPT = (1592, 1722, 4616, 4617)  # photos that Xu's VG-SGG.h5 has no rows for
+_XU_IMAGES, _XU_VALIDATION = 108_073, 5000
+_SCALE = 1024  # of the longer side, in VG-SGG.h5
+_SLACK = 1.25  # Annotators' boxes can reach past the photo's edge, but not by more.
+Photos = Mapping[str, pathlib.Path]
 
 
 def regions(path: pathlib.Path) -> Iterator[Image]:
@@ -35,15 +42,14 @@ def image_data(path: pathlib.Path) -> dict[int, tuple[int, int, int | None]]:
         }
 
 
-def relationships(path: pathlib.Path) -> Iterator[Image | Dropped]:
-    sizes = image_data(_beside(path, "image_data.json", "the images' sizes"))
+def relationships(path: pathlib.Path, photos: Photos) -> Iterator[Image | Dropped]:
+    frames = _Frames(path, photos)
     for number, entry in enumerate(json_files.items(path), 1):
         with json_files.layout(where := f"{path}: image {number}"):
-            if entry.get("image_id") not in sizes:
+            if entry.get("image_id") not in frames.stated:
                 known = "image_id" in entry
                 yield Dropped(where, "not in image_data.json" if known else "no image_id")
                 continue
-            height, width, _ = sizes[entry["image_id"]]
             triples = [(r["subject"], r["predicate"], r["object"]) for r in entry["relationships"]]
             triples = [(s, p, o) for s, p, o in triples if p.strip() and _name(s) and _name(o)]
             if not triples:
@@ -51,46 +57,109 @@ def relationships(path: pathlib.Path) -> Iterator[Image | Dropped]:
                 continue
             words = [(_name(s), predicate, _name(o)) for s, predicate, o in triples]
             pixels = np.reshape([[_corners(s), _corners(o)] for s, _, o in triples], (-1, 2, 4))
-            boxes = pixels / ([height, width] * 2)
-            yield Image(entry["image_id"], where, **annotated(words, boxes[:, 0], boxes[:, 1]))
+            frame = frames.of_photo(entry["image_id"], where)
+            if not frame:
+                frame = _turned_to_fit(frames.stated[entry["image_id"]], pixels)
+                if _overhang(frame, pixels) > _SLACK:
+                    yield Dropped(where, "its size in image_data.json is wrong; give its photo")
+                    continue
+            boxes = frame.upright(pixels)
+            parts = annotated(words, boxes[:, 0], boxes[:, 1])
+            yield Image(entry["image_id"], where, size=frame.upright_size, **parts)
 
 
-def sgg(path: pathlib.Path) -> Source:
+def sgg(path: pathlib.Path, photos: Photos) -> Source:
+    """VG-SGG.h5, as Scene-Graph-Benchmark reads it for evaluation: repeated triples are kept."""
     import h5py
 
     names_path = _beside(path, "VG-SGG-dicts*.json", "the classes' names")
-    sizes = image_data(_beside(path, "image_data.json", "the images' ids and sizes"))
-    ids = [image_id for image_id in sizes if image_id not in _CORRUPT]
+    frames = _Frames(path, photos)
     with json_files.layout(str(names_path)):
         dictionaries = dict(json_files.pairs(names_path))
-        entities, predicates = dictionaries["idx_to_label"], dictionaries["idx_to_predicate"]
-    keys = ["split", "img_to_first_rel", "img_to_last_rel", "labels", "predicates"]
+        entities, predicates = (
+            {int(number): name for number, name in dictionaries[key].items() if int(number)}
+            for key in ("idx_to_label", "idx_to_predicate")
+        )
+    keys = [f"img_to_{end}_{kind}" for kind in ("box", "rel") for end in ("first", "last")]
     with files.reading(path, "file"), h5py.File(path) as file, json_files.layout(str(path)):
-        splits, firsts, lasts, labels, kinds = (file[key][:].ravel() for key in keys)
-        ends, rectangles = file["relationships"][:], file["boxes_1024"][:]
+        spans = np.stack([file[key][:].ravel() for key in keys], 1)
+        codes, labels, kinds = (file[key][:].ravel() for key in ("split", "labels", "predicates"))
+        ends, rectangles = file["relationships"][:], file[f"boxes_{_SCALE}"][:]
+        # From centre x, centre y, width and height. Integers stay integers, as the field has them.
+        starts = (rectangles[:, :2] - rectangles[:, 2:] / 2).astype(rectangles.dtype)
+        corners = np.hstack([starts, starts + rectangles[:, 2:]])[:, [1, 0, 3, 2]]
+        splits = np.array([{0: "train", 1: "val", 2: "test"}[code] for code in codes.tolist()])
+    ids = list(frames.stated)
     if len(ids) != len(splits):
-        raise UserError(f"{path}: has {len(splits)} images, but image_data.json has {len(ids)}")
+        ids = [image_id for image_id in ids if image_id not in _CORRUPT]
+    if len(ids) != len(splits):
+        counts = f"{len(splits)} images, but image_data.json has {len(frames.stated)}"
+        raise UserError(f"{path}: has {counts}")
+    is_used = (spans[:, 0] >= 0) & (spans[:, 2] >= 0)
+    if len(ids) == _XU_IMAGES and "val" not in splits:
+        splits[np.flatnonzero(is_used & (splits == "train"))[:_XU_VALIDATION]] = "val"
+
+    def image(row: int, where: str) -> Image:
+        first_box, last_box, first, last = spans[row]
+        own, pairs = slice(first_box, last_box + 1), ends[first : last + 1] - first_box
+        if pairs.min() < 0:
+            raise ValueError("a relation has a box of another image")
+        frame = frames.of_photo(ids[row], where)
+        stated = frame or frames.stated[ids[row]]
+        pixels = corners[own] * (max(stated.width, stated.height) / _SCALE)
+        frame = frame or _turned_to_fit(stated, pixels)
+        boxes, names = frame.upright(pixels), [entities[label] for label in labels[own].tolist()]
+        related = zip(pairs.tolist(), kinds[first : last + 1].tolist(), strict=True)
+        words = [(names[s], predicates[kind], names[o]) for (s, o), kind in related]
+        return Image(
+            ids[row],
+            where,
+            str(splits[row]),
+            objects=BoxedObjects([plain(name.lower()) for name in names], boxes.astype(np.float32)),
+            size=frame.upright_size,
+            **annotated(words, boxes[pairs[:, 0]], boxes[pairs[:, 1]]),
+        )
 
     def images() -> Iterator[Image | Dropped]:
-        for image_id, split, first, last in zip(ids, splits, firsts, lasts, strict=True):
+        for row, image_id in enumerate(ids):
             with json_files.layout(where := f"{path}: id {image_id}"):
-                if first < 0:
-                    yield Dropped(where, "no relations")
-                    continue
-                pairs = ends[first : last + 1]
-                words = [
-                    (entities[str(s)], predicates[str(kind)], entities[str(o)])
-                    for (s, o), kind in zip(labels[pairs], kinds[first : last + 1], strict=True)
-                ]
-                # Centre x, centre y, width and height, with the longer side scaled to 1024.
-                size = np.array(sizes[image_id][:2])
-                scaled = rectangles[pairs] * size.max() / 1024
-                centre, half = scaled[..., [1, 0]] / size, scaled[..., [3, 2]] / size / 2
-                boxes = np.concatenate([centre - half, centre + half], axis=-1)
-                name = {0: "train", 1: "val", 2: "test"}[int(split)]
-                yield Image(image_id, where, name, **annotated(words, boxes[:, 0], boxes[:, 1]))
+                yield image(row, where) if is_used[row] else Dropped(where, "no relations")
 
-    return Source(images(), [*entities.values(), *predicates.values()], is_public=True)
+    classes = list(entities.values()), list(predicates.values())
+    return Source(images(), *classes, is_public=True, is_benchmark=True)
+
+
+class _Frames:
+    """The images' sizes. image_data.json has some wrong, so a photo's own comes first."""
+
+    def __init__(self, path: pathlib.Path, photos: Photos) -> None:
+        entries = image_data(_beside(path, "image_data.json", "the images' ids and sizes"))
+        self.stated = {key: Frame(width, height) for key, (height, width, _) in entries.items()}
+        self._photos = photos or {
+            f"{folder.name}/{name}": folder / name
+            for folder in sorted(path.parent.glob("VG_100K*"))
+            for name in filter(reading.is_photo, files.walk(folder))
+        }
+        self._names = reading.names_of(self._photos)
+
+    def of_photo(self, image_id: int, where: str) -> Frame | None:
+        name = self._names.find(str(image_id), where)
+        try:
+            return reading.frame(self._photos[name]) if name else None
+        except reading.UnreadableError:
+            return None
+
+
+def _turned_to_fit(stated: Frame, pixels: np.ndarray) -> Frame:
+    """With width and height exchanged, if only then the boxes lie inside."""
+    turned = Frame(stated.height, stated.width)
+    is_turned = _overhang(stated, pixels) > 1.1 and _overhang(turned, pixels) < 1.02
+    return turned if is_turned else stated
+
+
+def _overhang(frame: Frame, pixels: np.ndarray) -> float:
+    """How far the boxes reach, where 1 is the frame's edge."""
+    return float((pixels[..., 2:] / [frame.height, frame.width]).max())
 
 
 def _name(thing: dict[str, Any]) -> str:

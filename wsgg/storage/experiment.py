@@ -9,10 +9,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wsgg import config, config_checks
-from wsgg.data import extractors, graph_reader, vocabulary
+from wsgg.data import extractors, graph_reader, roles, vocabulary
 from wsgg.data.node_graphs import NodeWords
+from wsgg.data.roles import Role
 from wsgg.data.vocabulary import Vocabularies
 from wsgg.errors import UserError
+from wsgg.protos.model_pb2 import PreprocessOptions
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.storage.folder import ModelFolder
 
@@ -35,17 +37,18 @@ class Experiment(NamedTuple):
         return self.words
 
 
-class Fusion(NamedTuple):
-    """A GLAT to fuse a WSSGG model's output with."""
+class Decoding(NamedTuple):
+    """What a WSSGG model's output is to be, beyond its config."""
 
-    glat: Experiment
-    graph_constraint: bool = False
+    glat: Experiment | None = None  # to fuse it with
+    graph_constraint: bool = False  # one name for each box, and one predicate for each pair
 
 
-def load_fusion(glat_dir: str | None, graph_constraint: bool = False) -> Fusion | None:
-    if graph_constraint and not glat_dir:
-        raise UserError("--graph_constraint needs --glat_dir")
-    return Fusion(load(None, glat_dir, kind="GLAT"), graph_constraint) if glat_dir else None
+PLAIN = Decoding()
+
+
+def load_decoding(glat_dir: str | None, graph_constraint: bool = False) -> Decoding:
+    return Decoding(load(None, glat_dir, kind="GLAT") if glat_dir else None, graph_constraint)
 
 
 def load(
@@ -104,7 +107,11 @@ def _take_from_records(pipeline: Pipeline) -> None:
 
 def _new_words(pipeline: Pipeline) -> Vocabularies | NodeWords:
     if not config.is_glat(pipeline):
-        return vocabulary.load(config.model_options(pipeline).preprocess_options)
+        model = config.model_options(pipeline)
+        needs_roles = model.HasField("pair_options") and not model.preprocess_options.roles_file
+        texts = graph_reader.read(pipeline.train_reader, "train_reader") if needs_roles else ()
+        known = roles.from_graphs(graph for _, _, graph in texts)
+        return _checked(vocabulary.load(model.preprocess_options, known), model.preprocess_options)
     options = config.glat_options(pipeline)
     if options.HasField("fine_tune"):
         return load(None, options.fine_tune.glat_dir, kind="GLAT").words
@@ -138,12 +145,13 @@ def _stored_words(folder: ModelFolder, pipeline: Pipeline, renamed: set[str]) ->
     options = config.model_options(pipeline).preprocess_options
     training, closed = folder.vocabularies(Vocabularies)
     vectors = functools.cache(lambda: vocabulary.WordVectors(options))
+    least, known = options.minimum_frequency, training.roles | closed.roles
 
     def vector(word: str) -> np.ndarray | None:
         return training.vectors[training.id(word)] if training.id(word) else vectors().mean(word)
 
     if "vocabulary_file" in renamed:
-        given = vocabulary.read(options.vocabulary_file, options.minimum_frequency, vectors().mean)
+        given = vocabulary.read(options.vocabulary_file, least, vectors().mean, {})
         if given.words != training.words or not np.array_equal(given.vectors, training.vectors):
             raise UserError(
                 f"{folder}: holds another model: its words or their vectors aren't those of "
@@ -152,5 +160,16 @@ def _stored_words(folder: ModelFolder, pipeline: Pipeline, renamed: set[str]) ->
     if not options.closed_vocabulary_file:
         closed = training
     elif "closed_vocabulary_file" in renamed:
-        closed = vocabulary.read(options.closed_vocabulary_file, options.minimum_frequency, vector)
-    return Vocabularies(training, closed)
+        closed = vocabulary.read(options.closed_vocabulary_file, least, vector, known)
+    return _checked(Vocabularies(training, closed), options)
+
+
+def _checked(words: Vocabularies, options: PreprocessOptions) -> Vocabularies:
+    for role in Role.OBJECT, Role.PREDICATE:
+        if not words.closed.may_be(role).any():
+            path = options.closed_vocabulary_file or options.vocabulary_file
+            raise UserError(
+                f"{path}: has no {str(role.name).lower()} among the words that are kept; "
+                "add one, or give each word's role in a column"
+            )
+    return words

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from wsgg import config, files
 from wsgg.data.node_graphs import NodeWords
+from wsgg.data.roles import Role
 from wsgg.data.vocabulary import Vocabularies, Vocabulary
 from wsgg.errors import UserError
 from wsgg.protos.pipeline_pb2 import Pipeline
@@ -53,6 +54,7 @@ class ModelFolder:
         arrays: dict[str, object] = {}
         for name, vocabulary in vocabularies._asdict().items():
             arrays |= {f"{name}_words": vocabulary.words, f"{name}_vectors": vocabulary.vectors}
+            arrays[f"{name}_roles"] = [int(vocabulary.roles.get(w, 0)) for w in vocabulary.words]
         checkpoints.write_arrays(self._vocabularies, arrays)
         if self.config_path.exists():
             if not config.differences(config.load(self.config_path), pipeline):
@@ -64,10 +66,17 @@ class ModelFolder:
 
     def vocabularies(self, kind: type[Words]) -> Words:
         arrays = checkpoints.read_arrays(self._vocabularies)
-        return kind._make(
-            Vocabulary(arrays[f"{name}_words"].tolist(), arrays[f"{name}_vectors"])
-            for name in kind._fields
-        )
+
+        def vocabulary(name: str) -> Vocabulary:
+            words, roles = arrays[f"{name}_words"].tolist(), arrays.get(f"{name}_roles", ())
+            known = {word: Role(int(role)) for word, role in zip(words, roles, strict=False)}
+            return Vocabulary(words, arrays[f"{name}_vectors"], known)
+
+        return kind._make(map(vocabulary, kind._fields))
+
+    def own_files(self) -> list[pathlib.Path]:
+        """Those that the model needs."""
+        return [self.config_path, self._vocabularies, self._best, *map(self._path, self.steps())]
 
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
         """Keeps the newest `keep` checkpoints, or with 0 all."""

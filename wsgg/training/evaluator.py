@@ -29,6 +29,7 @@ from wsgg.training.evaluation import Evaluation
 
 _log = logging.getLogger(__name__)
 _SAMPLES = 4
+_MANY_BOXES = 150  # annotated in one image
 _STAGES = {"perception": "perception", "perception_nodes": "perception, by nodes", "glat": "GLAT"}
 
 
@@ -46,21 +47,27 @@ class Evaluator:
         self.identity += [reader.options.max_n_proposal]
         spec = decoder.model.batch_spec()
         self._words = tf.constant(decoder.vocabulary.words)
-        names = [tf.TensorSpec([None, None], tf.int32)] * (reader.task == "predcls")
+        names = [tf.TensorSpec([None, None], tf.int32)] * (reader.task in tasks.WITH_BOXES)
         self._decode = compiled(self.decode, input_signature=[spec.proposals, *names])
         self._batch_losses = compiled(self._losses_of, input_signature=[spec])
         self._grounder = Grounder(self.model, reader.options.max_n_proposal) if grounding else None
         self._text: TextBatches | None = None
         self._training, self._seen = training, set[Words]() if training else None
         # Whatever the config's batch_size, which changes no result.
-        self._images = min(decoder.batch_size(reader.options.max_n_proposal), len(reader))
+        most = _MANY_BOXES if names else reader.options.max_n_proposal
+        self._images = min(decoder.batch_size(most), len(reader))
         reader.proposals(reader.record(0))  # Records of the wrong kind are refused now.
 
     def decode(
         self, proposals: Proposals, names: tf.Tensor | None = None
     ) -> dict[str, dict[str, tf.Tensor]]:
-        decoded = self.decoder(proposals, names)
-        stages = {"initial": decoded.initial, "final": decoded.final, **decoded.stages}
+        """Each stage's list and, as "constrained <stage>", its list under the graph constraint."""
+        decoded, constrained = (self.decoder(proposals, names, rule) for rule in (False, True))
+        stages = {"final": decoded.final, **decoded.stages}
+        stages |= {f"constrained {name}": each for name, each in constrained.stages.items()}
+        stages["constrained final"] = constrained.final
+        if decoded.initial is not decoded.final:
+            stages["initial"] = decoded.initial
         return {name: outputs.numeric(each, proposals.boxes) for name, each in stages.items()}
 
     def evaluate(self) -> Evaluation:
@@ -69,12 +76,15 @@ class Evaluator:
         samples: list[tuple[BoxedTriples, BoxedTriples]] = []
         for record, boxes, stages in counted(self.predictions(), len(self.reader)):
             annotations = record.annotations()
-            for name, triples in stages.items():
-                recalls[name].add(annotations, triples, boxes if name == "final" else None)
+            for name in stages.keys() & {"initial", "final", *_STAGES}:
+                constrained = stages.get(f"constrained {name}", stages[name])
+                choices = boxes if name == "final" else None
+                recalls[name].add(annotations, stages[name], choices, constrained)
             if annotations.words and len(samples) < _SAMPLES:
                 samples.append((stages["final"], annotations))
 
-        final, initial = recalls.pop("final"), recalls.pop("initial").result()
+        final = recalls["final"]
+        initial = recalls.get("initial", final).result()
         own = final.all_protocols(self._seen_of(final))
         if self._grounder and final.annotated_images:
             own |= self._grounding(self._grounder)

@@ -9,7 +9,7 @@ from wsgg.data.reader import Reader
 from wsgg.errors import UserError
 from wsgg.evaluation import reports
 from wsgg.models.loading import trained_decoder, trained_model
-from wsgg.storage.experiment import Experiment, Fusion
+from wsgg.storage.experiment import PLAIN, Decoding, Experiment
 from wsgg.training import cluster, glat_data
 from wsgg.training.evaluation import Evaluation
 from wsgg.training.evaluator import Evaluator
@@ -67,12 +67,12 @@ def test(
     which: str | None,
     result_file: str,
     task: str = "",
-    fusion: Fusion | None = None,
+    decoding: Decoding = PLAIN,
     grounding: bool = False,
 ) -> Evaluation:
     """Writes the original's CSV, and beside it one of recall per predicate."""
     pipeline, path = experiment.pipeline, experiment.folder.path / result_file
-    files.check_output(path)
+    files.check_outputs([path, reports.predicates_path(path)], experiment.folder.own_files())
     if config.is_glat(pipeline):
         evaluator = GlatEvaluator(experiment, trained_model(experiment, which), "test_reader")
         evaluation = evaluator.evaluate(with_baseline=True)
@@ -80,7 +80,7 @@ def test(
     else:
         reader = Reader(config.reader(pipeline, "test_reader"), "test_reader", task=task)
         decoder, training = (
-            trained_decoder(experiment, which, fusion),
+            trained_decoder(experiment, which, decoding),
             config.reader(pipeline, "train_reader"),
         )
         evaluation = Evaluator(decoder, reader, training, grounding).evaluate()

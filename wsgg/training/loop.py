@@ -58,7 +58,8 @@ class Trainer:
         with self._folder.training() if self._is_chief else contextlib.nullcontext():
             self._restore()
             if self._done >= self._options.max_steps:
-                _log.info("%s has reached max_steps; raise it to train further", self._folder)
+                more = f"--override='train_config {{ max_steps: {2 * self._done} }}'"
+                _log.info("%s has reached max_steps. To train further, add %s", self._folder, more)
                 if validator:
                     validator.validate(self.checkpoint())
                 return

@@ -11,8 +11,9 @@ from wsgg.protos import optimizer_pb2
 
 
 def schedule(
-    options: optimizer_pb2.LearningRateSchedule,
+    options: optimizer_pb2.LearningRateSchedule, max_steps: int
 ) -> keras.optimizers.schedules.LearningRateSchedule:
+    """The rate at each step. It depends on the config alone, so a resumed run has the same."""
     schedules = keras.optimizers.schedules
     if options.HasField("piecewise_constant_decay"):
         steps = options.piecewise_constant_decay
@@ -21,8 +22,12 @@ def schedule(
         return schedules.PiecewiseConstantDecay(list(steps.boundaries), list(steps.values))
     kind = str(options.WhichOneof("schedule"))
     chosen = getattr(options, kind)
-    make = schedules.ExponentialDecay if kind == "exponential_decay" else schedules.PolynomialDecay
-    return make(**{field.name: getattr(chosen, field.name) for field in chosen.DESCRIPTOR.fields})
+    settings = {field.name: getattr(chosen, field.name) for field in chosen.DESCRIPTOR.fields}
+    if kind == "exponential_decay":
+        return schedules.ExponentialDecay(**settings)
+    if not (chosen.end_learning_rate or chosen.cycle):  # Steps at a rate of 0 would do nothing.
+        settings["decay_steps"] = max(chosen.decay_steps, max_steps)
+    return schedules.PolynomialDecay(**settings)
 
 
 def initial_slots(options: optimizer_pb2.Optimizer) -> dict[str, float]:

@@ -30,7 +30,7 @@ class Step:
         self._model, self._options, self._seed, self._strategy = model, options, seed, strategy
         self._replicas = strategy.num_replicas_in_sync
         self._weights = {name: w.value for name, w in model.named_weights().items() if w.trainable}
-        self._schedule = optimizers.schedule(options.learning_rate_schedule)
+        self._schedule = optimizers.schedule(options.learning_rate_schedule, options.max_steps)
         self.optimizer = optimizers.Optimizer(options.optimizer, self._weights)
 
         self.spec = model.batch_spec()
