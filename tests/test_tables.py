@@ -105,6 +105,9 @@ def test_stray_quotes_and_a_short_row_cost_no_other_row():
         ("image,raw\na.jpg,\"['x', 'it\\'s']\"\n", ["x", "it's"]),
         ("image,caption\na.jpg,\"['x'\n 'y']\"\n", ["x", "y"]),
         ("image,caption\na.jpg,[Photo] x\n", ["[Photo] x"]),
+        ("0,1\na.jpg,x\n", ["x"]),
+        ("5,a.jpg,x\n6,a.jpg,y\n", ["x", "y"]),
+        ("a.jpg,x,test\nb.jpg,y\n", [("a.jpg", "x", "test"), ("b.jpg", "y")]),
         (f"caption\n{POSTER}\nx\n", [(0, POSTER), (1, "x")]),
     ],
 )
@@ -148,7 +151,8 @@ def test_bad_tables(tmp_path, text, message):
 
 def test_a_text_file_is_not_taken_for_a_table(tmp_path):
     lines = ["3, maybe 4 dogs", "text", "a sign, text, image", "a cat"]
-    assert read(written(tmp_path, "\n".join(lines), "a.txt")) == list(enumerate(lines))
+    for text in lines, lines[2:]:
+        assert read(written(tmp_path, "\n".join(text), "a.txt")) == list(enumerate(text))
 
 
 def test_workbooks(tmp_path):

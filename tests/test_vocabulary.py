@@ -49,6 +49,8 @@ def test_ids_and_vectors(options):
         'word,count\n"man","1,200"\n"rare","4"\n"traffic light","9"\n"paris","5"\n',
         "man\ntraffic light\nparis",
         "man, traffic light, paris",
+        "Year\t2024\nword\tcount\n" + CLEAN.replace("1200", "1.2E+03"),
+        "street man\n" + CLEAN,
         "Word counts\n" + CLEAN + "Total\t1227\n",
         "Frequent words, 2024\n" + CLEAN.replace("\t", ",") + "TOTAL,1227",
         CLEAN + "total\t1227\n",
@@ -61,6 +63,9 @@ def test_ids_and_vectors(options):
         "man 0\ntraffic light 1\nparis 2",
         "man\t2\ntraffic light\t3\nparis\t1",
         "1: man\n2: traffic light\n4: paris",
+        "0 man 1200\n1 rare 4\n2 traffic light 9\n3 paris 5",
+        "'man': 0,\n'traffic light': 1,\n'paris': 2",
+        "- man\n- traffic light\n- paris",
         "name,id\nman,3\ntraffic light,2\nparis,1",
     ],
 )

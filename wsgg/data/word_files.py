@@ -17,7 +17,18 @@ from wsgg.errors import UserError
 _log = logging.getLogger(__name__)
 DEFAULT_COUNT = 1000
 _WHAT, _TITLE_ROWS = "vocabulary", 30
-_NUMBER = r"\d+(?:[,. '\u00a0\u202f]\d{3})*(?:[.,]0+)?"
+_EXPONENT = r"\d(?:[.,]\d+)?[eE]\+\d\d?"  # as a narrow column shows it
+_NUMBER = rf"(?:{_EXPONENT}|\d+(?:[,. '\u00a0\u202f]\d{{3}})*(?:[.,]0+)?)"
+# Rows with no separator but spaces: two numbers after the word, one on each side, or just one.
+_SPACED = [
+    re.compile(rf"\s*{cells}[\s,]*")
+    for cells in [
+        r"(.+?)\s+(\d+)\s+(\d+)",
+        r"(\d+)\s+(.+?)\s+(\d+)",
+        rf"(.+?)[\s:=]+({_NUMBER})",
+        r"(\d+)[\s:=.)]+(.+?)",
+    ]
+]
 _HEADINGS = {
     "count": r"n|(\D* )?(counts?|freq\w*|num|occur\w*|total)( \D*)?|number of \D+",
     "index": r"(\D+ )?(id|idx|index)|no|number|rank|#",
@@ -53,6 +64,8 @@ def read(path: str | pathlib.Path) -> list[Entry]:
     for number, cells in body:
         word, count, role = (_cell(cells, places.get(kind)) for kind in ("word", "count", "role"))
         where = f"{path}: line {number}"
+        if not word:
+            continue
         if count and not _is_number(count):
             raise UserError(f"{where}: {count!r} after {word!r} isn't a count")
         if role and not _role(role):
@@ -70,11 +83,12 @@ def _rows(path: pathlib.Path) -> list[Row]:
         if len(sheets) != 1:
             raise UserError(f"{path}: has {len(sheets)} sheets with words; it must have one")
         return [Row(number, [cell.strip() for cell in cells]) for number, cells in sheets[0]]
-    every = enumerate(files.read_text(path, _WHAT).split("\n"), 1)
+    text = re.sub(r"(?m)^(```\w*$|[-*•] +(?=\w))", "", files.read_text(path, _WHAT))  # Markdown's
+    every = enumerate(text.split("\n"), 1)
     lines = {number: line for number, line in every if line.strip(f" {spreadsheets.SEPARATORS}")}
     split = _splitter(list(lines.values()))
     rows = [Row(number, [cell.strip() for cell in split(line)]) for number, line in lines.items()]
-    if len(rows) == 1 and not any(_is_number(cell) or _role(cell) for cell in rows[0].cells):
+    if len(rows) == 1 and not any(_is_number(c) or _role(c) or _kind(c) for c in rows[0].cells):
         return [Row(rows[0].number, [cell]) for cell in rows[0].cells if cell]  # "man, dog, on"
     return rows
 
@@ -83,12 +97,12 @@ def _splitter(lines: list[str]) -> Callable[[str], list[str]]:
     """A tab separates if there is one. Another mark does if most lines, below a title, have it."""
     if not any("\t" in line.strip() for line in lines):
         for mark in ";|,":
-            if most(lines[-100:], lambda line, mark=mark: mark in line):
+            if most(lines[-100:], lambda line, mark=mark: mark in line.strip(f"{mark} ")):
                 return lambda line: _joined_thousands(spreadsheets.split(line, mark), mark)
-        for numbered in rf"(.+?)[\s:=]+({_NUMBER})", r"(\d+)[\s:=.)]+(.+)":
-            pattern = re.compile(rf"\s*{numbered}\s*")
+        for pattern in _SPACED:
             if most(lines[-100:], pattern.fullmatch):
                 return lambda line: _spaced(pattern, line)
+        return lambda line: spreadsheets.split(line.strip(" ,;|"), "\t")
     return lambda line: spreadsheets.split(line, "\t")
 
 
@@ -106,12 +120,15 @@ def _spaced(pattern: re.Pattern, line: str) -> list[str]:
 
 def _cut_ends(rows: list[Row]) -> tuple[Row | None, list[Row]]:
     """The header, and the rows of words: not the title above, or a total below."""
-    header = None
+    header, is_below_numbers = None, False
     for row in rows[:_TITLE_ROWS]:
         filled = [cell for cell in row.cells if cell]
-        if any(map(_is_number, filled)) and len(filled) > 1 and not _is_title(row, rows):
-            break
-        if len(filled) > 1 and any(map(_kind, filled)) and not any(map(_role, filled[1:])):
+        kinds = list(map(_kind, filled))
+        if any(map(_is_number, filled)):
+            is_below_numbers = True
+            continue
+        is_header = all(kinds) if is_below_numbers else any(kinds)
+        if is_header and len(filled) > 1 and not any(map(_role, filled[1:])):
             header = row
             break
     if header:
@@ -133,7 +150,7 @@ def _is_title(row: Row, rows: list[Row]) -> bool:
     is_apart = rows[rows.index(row) + 1].number > row.number + 1
     is_apart &= most(list(itertools.pairwise(sample)), lambda two: two[1][0] == two[0][0] + 1)
     lacks_cells = most(sample, lambda each: len(list(filter(None, each.cells))) > 1)
-    is_long = len(first.split()) > 3 or bool(re.search(r"\d{4}", first))
+    is_long = len(first.split()) > (1 if lacks_cells else 3) or bool(re.search(r"\d{4}", first))
     return sum([stands_out, is_apart, lacks_cells, is_long]) >= 2
 
 
@@ -214,4 +231,6 @@ def _is_number(cell: str) -> bool:
 
 
 def _value(number: str) -> int:
+    if re.fullmatch(_EXPONENT, number):
+        return round(float(number.replace(",", ".")))
     return int(re.sub(r"[.,]0{1,2}\W*$|\D", "", number) or 0)

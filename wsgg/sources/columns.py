@@ -69,12 +69,13 @@ def best_header(rows: Sequence[Row], named: Named, may_be_prose: bool) -> Header
         captions = _find(headings, [re.escape(heading(name)) for name in wanted] or _CAPTION)
         if not captions or any(map(is_number, filter(None, row.cells))):
             continue
-        if _all(_column(below, captions[0]), _is_key):
-            continue  # a title, such as "Captions"
         given = [re.escape(heading(named.image))] if named.image else []
-        images = _find(headings, [*given, *_ID, *_FILE, "id"])[:1] or _photo_columns(below)
+        images = _find(headings, [*given, *_ID, *_FILE, "id"])[:1]
+        if not images and _all(_column(below, captions[0]), _is_key):
+            continue  # a title, such as "Captions"
+        images = images or _photo_columns(below)
         is_sure = any(most(_column(below, column), _is_key) for column in images)
-        if at and not is_sure:
+        if not is_sure and (at or (may_be_prose and is_prose(row.cells))):
             lengths = [len(each.cells) > max(captions[0], *images, 0) for each in below]
             if may_be_prose or is_prose(row.cells) or 2 * sum(lengths) <= len(lengths):
                 continue
@@ -120,7 +121,7 @@ def under_header(header: Header, named: Named, where: str) -> Layout:
             file = only(unnamed, "photos' names", "image")
 
     splits = _find(headings, _SPLIT) or [
-        column for column in _find(headings, _MAYBE_SPLIT) if _all(_column(below, column), is_split)
+        column for column in _find(headings, _MAYBE_SPLIT) if most(_column(below, column), is_split)
     ]
     split = given(named.split) if named.split else only(splits, "splits", "split")
     has_more = most([row.cells[len(cells) :] for row in below], _has_own_cell)
@@ -140,7 +141,9 @@ def without_header(
     needs_key = not named.captions or any(map(has_key, rows))
 
     def is_data(row: Row) -> bool:
-        return len(trimmed(row.cells)) > 1 and (has_key(row) or not needs_key)
+        cells = trimmed(row.cells)
+        is_numbering = cells == [str(n) for n in range(len(cells))]  # a data frame's header
+        return len(cells) > 1 and not is_numbering and (has_key(row) or not needs_key)
 
     at = next((at for at, row in enumerate(rows[:TITLE_ROWS]) if is_data(row)), len(rows))
     above, rows = rows[:at], rows[at:]
@@ -148,7 +151,10 @@ def without_header(
         return None
     widths = [len(trimmed(row.cells)) for row in rows if is_data(row)]
     width, first = min(widths), rows[0]
-    if above and len(trimmed(above[-1].cells)) >= width and not named.captions:
+    if max(widths) == width + 1 and _all(_column(rows, width), _is_bare_split):
+        width += 1  # Some rows leave their split out.
+    is_headed = above and len(trimmed(above[-1].cells)) >= width and above[-1].cells[0] != "0"
+    if is_headed and not named.captions:
         raise no_captions(where, above[-1])
 
     def given(name: str) -> int:
@@ -160,15 +166,16 @@ def without_header(
     if named.split:
         split = given(named.split)
     elif width > 2:
-        ends = [trimmed(row.cells)[-1] for row in rows]
+        ends = [trimmed(row.cells)[-1] for row in rows if len(trimmed(row.cells)) >= width]
         splits = (column for column in range(width) if _all(_column(rows, column), is_split))
         split = width - 1 if _all(ends, is_split) else next(splits, None)
     captions = list(map(given, named.captions))
     if not captions:
-        captions = [column for column in range(width) if column not in (image, split)]
-        if captions[-1] == width - 1 and all(is_prose(r.cells[captions[0] :]) for r in rows):
+        others = (column for column in range(width) if column not in (image, split))
+        captions = [column for column in others if not _all(_column(rows, column), is_number)]
+        if captions[-1:] == [width - 1] and all(is_prose(r.cells[captions[0] :]) for r in rows):
             captions, width = captions[:1], captions[0] + 1
-        if len(captions) > 1 or most(_column(rows, captions[0]), is_number):
+        if len(captions) != 1:
             raise UserError(
                 f"{where}: has no header, and line {first.number} has {len(first.cells)} cells; "
                 "name the captions' by its number with --caption_column"
@@ -206,6 +213,10 @@ def is_prose(cells: Sequence[str]) -> bool:
 
 def _has_own_cell(cells: Sequence[str]) -> bool:
     return any(re.match(r"(?!\d{3}\b)\S", cell) for cell in cells)  # "1,000" is one number.
+
+
+def _is_bare_split(cell: str) -> bool:
+    return is_split(cell) and not cell.startswith(" ")
 
 
 def _is_key(cell: str) -> bool:
