@@ -130,6 +130,15 @@ py_test(
 )
 
 py_test(
+    name = "test_docs",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_docs.py"],
+    args = ["tests/test_docs.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_files",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_files.py"],

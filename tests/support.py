@@ -11,6 +11,7 @@ import pytest
 import tensorflow as tf
 from tensorboard.backend.event_processing import plugin_event_accumulator
 
+from tests import forked
 from wsgg.data import records
 from wsgg.data.scene_graphs import BoxedTriples, TextGraph
 from wsgg.storage import experiment
@@ -145,15 +146,24 @@ def finish(process, status=0):
     return out, errors
 
 
+def _ended(status, command, flags, cwd=None, **options):
+    """With `options` for it, the command gets a process of its own, and otherwise a fork."""
+    if options:
+        return finish(start(command, *flags, cwd=cwd, **options), status)
+    result = forked.run(f"wsgg.{command}", flags, cwd)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout, result.stderr
+
+
 def run(command, *flags, **options):
-    out, errors = finish(start(command, *flags, **options))
+    out, errors = _ended(0, command, flags, **options)
     assert not errors, errors
     return out
 
 
 def refused(command, *flags, **options):
     """Returns the one line that the command failed with."""
-    _, errors = finish(start(command, *flags, **options), status=1)
+    _, errors = _ended(1, command, flags, **options)
     (line,) = errors.splitlines()
     assert line.startswith("error: ")
     return line

@@ -342,7 +342,7 @@ def test_the_constraint_comes_before_the_list_is_cut(home):
         decoder = loading.trained_decoder(run, None)
         reader = Reader(config.reader(run.pipeline, "test_reader"), "test_reader")
         _, proposals = next(reader.decode(lambda given: given, 4))
-        final = compiled(lambda given: decoder(given, None, constrained).final)(proposals)
+        final = compiled(lambda given: decoder.both(given)[constrained].final)(proposals)
         arrays = outputs.numeric(final, proposals.boxes)
         return outputs.by_image(outputs.with_words(arrays, tf.constant(decoder.vocabulary.words)))
 

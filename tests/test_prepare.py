@@ -192,6 +192,7 @@ def test_rows_that_spell_one_photo_differently_are_one_image(folder):
     for rows, message in [
         ("1,p0.jpg,a\n1,sub/p1.jpg,b", "gives the image 1 the file 'p0.jpg', but"),
         ("1,p0.jpg,a\n2,p0.jpg,b", "another image's too"),
+        ("1,,a\n2,1.jpg,b", "another image's too"),
         (",p1.jpg,a\n,sub/p1.jpg,b", "another image's too"),
     ]:
         (folder / "t.csv").write_text(f"image_id,file,caption\n{rows}")

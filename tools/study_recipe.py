@@ -100,9 +100,10 @@ def trained(args: argparse.Namespace, variant: str, seed: int) -> experiment.Exp
     data, pipeline = config.load(args.data), config.load(args.recipe)
     for name in config.READERS:
         getattr(pipeline, name).CopyFrom(getattr(data, name))
-    for field, path in config.model_options(data).preprocess_options.ListFields():
-        if field.name.endswith("_file"):
-            setattr(config.model_options(pipeline).preprocess_options, field.name, path)
+    given, own = (config.model_options(each).preprocess_options for each in (data, pipeline))
+    for name in given.DESCRIPTOR.fields_by_name:
+        if name.endswith("_file") or name == "embedding_dims":
+            setattr(own, name, getattr(given, name))
     folder = args.out / f"{'full' if variant == 'frequent_predicates' else variant}-{seed}"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "given.pbtxt").write_text(config.to_text(pipeline))
@@ -127,7 +128,7 @@ def frequent_predicates(run: experiment.Experiment) -> Callable[[Any], BoxedTrip
         boxes, features = reader.proposals(record)
         proposals = batches.Proposals(boxes[None], features[None], [len(boxes)])
         log_probs = decoder.model.name_proposals(decoder._weights, proposals, pairwise.Dropout())[0]
-        scores = np.exp(log_probs[0, :, 1:])
+        scores = np.exp(log_probs[0, :, 1:]) * decoder.is_object[1:]
         best = np.argsort(-scores.ravel())[: decoder.model.options.pair_options.candidates]
         found = [
             (n // scores.shape[1], words.words[1 + n % scores.shape[1]], scores.flat[n])
@@ -141,8 +142,9 @@ def frequent_predicates(run: experiment.Experiment) -> Callable[[Any], BoxedTrip
                 ranked.append((-p_s * p_o * share, (s, word, o), i, j))
         if not ranked:
             return BoxedTriples([], boxes[:0], boxes[:0])
-        _, triples, first, second = zip(*sorted(ranked)[:100], strict=True)
-        return BoxedTriples(triples, boxes[list(first)], boxes[list(second)])
+        _, triples, first, second = zip(*sorted(ranked), strict=True)
+        pairs = np.array([first, second]).T
+        return BoxedTriples(triples, boxes[list(first)], boxes[list(second)], pairs=pairs)
 
     return predict
 
@@ -154,13 +156,14 @@ def measured(
     reader = Reader(config.reader(run.pipeline, "test_reader"), "test_reader")
     if variant == "frequent_predicates":
         predict = frequent_predicates(run)
-        images = ((r, predict(r)) for r in map(reader.record, range(len(reader))))
+        images = ((r, {"final": predict(r)}) for r in map(reader.record, range(len(reader))))
     else:
         evaluator = Evaluator(loading.trained_decoder(run, checkpoint), reader)
-        images = ((record, stages["final"]) for record, _, stages in evaluator.predictions())
+        images = ((record, stages) for record, _, stages in evaluator.predictions())
     recall, each = Recall(), []
-    for record, triples in images:
-        recall.add(truth := record.annotations(), triples)
+    for record, stages in images:
+        truth, triples = record.annotations(), stages["final"]
+        recall.add(truth, triples, constrained=stages.get("constrained final"))
         each += [(recall_ranks(truth, triples) < 50).mean()] if truth.words else []
     metrics = recall.all_protocols()
     names = [f"per_image_{n}" for n in _FIGURES] + [

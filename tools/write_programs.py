@@ -12,11 +12,12 @@ import numpy as np
 import tensorflow as tf
 
 from wsgg import config
+from wsgg.data.batches import Proposals
 from wsgg.data.reader import Reader
 from wsgg.models.loading import trained_decoder
+from wsgg.serving import outputs
 from wsgg.storage import checkpoints, experiment
 from wsgg.training import cluster
-from wsgg.training.evaluator import Evaluator
 from wsgg.training.loop import Trainer
 from wsgg.training.step import compiled
 
@@ -56,15 +57,14 @@ def main() -> None:
     write(args.out / "step", trainer.step.alone, state, batches, np.int64(0), np.int64(0), False)
 
     reader = Reader(config.reader(run.pipeline, "test_reader"), "test_reader")
-    evaluator = Evaluator(trained_decoder(run, None), reader)
+    decoder = trained_decoder(run, None)
+
+    def infer(proposals: Proposals) -> dict[str, tf.Tensor]:
+        return outputs.numeric(decoder.listed(proposals), proposals.boxes)
+
     for images in 1, 32:
         _, proposals = next(reader.decode(lambda proposals: proposals, images))
-        write(
-            args.out / f"inference-{images}",
-            evaluator.decode,
-            evaluator.decoder.variables,
-            proposals,
-        )
+        write(args.out / f"inference-{images}", infer, decoder.variables, proposals)
 
 
 if __name__ == "__main__":

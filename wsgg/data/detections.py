@@ -11,7 +11,7 @@ import tensorflow as tf
 
 WIDTH, BUCKETS = 2, 2048
 _LEAST_SCORE = 0.01  # Its logarithm is an input.
-_NO_LABEL, _NO_SCORE = "", 1.0
+_NO_LABEL, _NO_SCORE = "", 0.9  # The score did best of 0.5, 0.9 and 1, on VRD's training photos.
 
 
 def join(

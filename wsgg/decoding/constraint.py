@@ -5,7 +5,7 @@ An object is a name on a proposal, as in scene graph JSON Lines.
 
 import tensorflow as tf
 
-from wsgg.decoding.ranking import NOTHING, Triples, best_triples
+from wsgg.decoding.ranking import NOTHING, Triples, best_triples, joined
 
 
 def best_beams(beams: Triples, width: int) -> Triples:
@@ -25,7 +25,7 @@ def with_more_pairs(ranked: Triples, constrained: Triples) -> Triples:
     found = ranked.log_prob[:, None] > NOTHING
     is_new = ~tf.reduce_any(_same_pair(constrained, ranked) & found, -1)
     more = constrained._replace(log_prob=tf.where(is_new, constrained.log_prob, NOTHING))
-    both = Triples(*(tf.concat(fields, 1) for fields in zip(ranked, more, strict=True)))
+    both = joined([ranked, more])
     return best_triples(both, both.log_prob.shape[1])
 
 

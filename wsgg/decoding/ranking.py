@@ -1,6 +1,7 @@
 """Ranked lists of a static length, padded with a score of minus infinity."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -50,6 +51,11 @@ def best_triples(triples: Triples, count: int) -> Triples:
     return Triples(log_prob, *(take(field, chosen) for field in triples[1:]))
 
 
+def joined(lists: Sequence[Triples]) -> Triples:
+    """One after the other, unsorted."""
+    return Triples(*(tf.concat(fields, 1) for fields in zip(*lists, strict=True)))
+
+
 def take(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
     """values[b, places[b]]."""
     return tf.gather(values, places, batch_dims=1)
@@ -70,5 +76,5 @@ def distinct(proposals: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, tf.Tenso
 
 def repeats(same: tf.Tensor) -> tf.Tensor:
     """[B, L, L] to [B, L]: whether an earlier one is the same."""
-    places = tf.range(same.shape[1])
+    places = tf.range(tf.shape(same)[1])
     return tf.reduce_any(same & (places[:, None] > places), -1)

@@ -47,6 +47,10 @@ class BaseDecoder(abc.ABC):
         or for 0 its likeliest. If `constrained`, each ordered pair of objects gives one triple.
         """
 
+    def both(self, proposals: Proposals, names: tf.Tensor | None = None) -> list[Decoded]:
+        """Without the graph constraint, and with it."""
+        return [self(proposals, names, constrained) for constrained in (False, True)]
+
     def listed(self, proposals: Proposals, names: tf.Tensor | None = None) -> Triples:
         """The list that is served."""
         return self(proposals, names).final

@@ -8,7 +8,7 @@ import tensorflow as tf
 from wsgg.boxes import pairwise_iou
 from wsgg.data.batches import Proposals
 from wsgg.decoding import beam, constraint, duplicates, nms, triples
-from wsgg.decoding.ranking import NOTHING, Detections, Triples, repeats, take
+from wsgg.decoding.ranking import NOTHING, Detections, Triples, joined, repeats, take
 from wsgg.layers.linear import Affine, product
 from wsgg.models.base_decoder import Decoded, FoldedDecoder, WordLogits
 from wsgg.models.cap2sg import Cap2SG
@@ -21,6 +21,15 @@ class Decoder(FoldedDecoder):
     def __call__(
         self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False
     ) -> Decoded:
+        return self._decode(proposals, names, [constrained])[0]
+
+    def both(self, proposals: Proposals, names: tf.Tensor | None = None) -> list[Decoded]:
+        return self._decode(proposals, names, [False, True])
+
+    def _decode(
+        self, proposals: Proposals, names: tf.Tensor | None, constraints: list[bool]
+    ) -> list[Decoded]:
+        """A result for each of `constraints`. A pair that several have is searched once."""
         options, weights, dtype = self.model.options, self._weights, self.model.feature_dtype
         boxes, features, counts = proposals.boxes, self._features(proposals), proposals.counts
         iou = pairwise_iou(boxes, boxes, tf)
@@ -30,47 +39,63 @@ class Decoder(FoldedDecoder):
             counted = real[..., None] & words
             return tf.where(counted, tf.nn.softmax(weights[head](features, dtype)), 0.0)
 
-        suppression, relation = options.detection_options.post_process, options.relation_options
         of_objects, named = probabilities("detection", self.is_object), None
         if names is None:
-            detections = nms.detect(
-                of_objects,
-                iou,
-                score_threshold=suppression.score_thresh,
-                iou_threshold=suppression.iou_thresh,
-                per_word=suppression.max_size_per_class,
-                total=suppression.max_total_size,
-            )
+            detections = self._detect(of_objects, iou)
         else:
             named = self.one_name_each(tf.math.log(of_objects), names)
             scores = tf.where(real, tf.exp(named[1]), NOTHING)
             scores, rows = tf.math.top_k(scores, tf.shape(scores)[1])
             detections = Detections(rows, take(named[0], rows), scores)
-        if constrained and self.model.sequential and names is None:
+        roles = [probabilities(head, self.is_predicate) for head in ("as_subject", "as_object")]
+        initials = [self._relate(detections, roles, each) for each in constraints]
+        if not self.model.sequential:
+            return [Decoded(detections, initial, initial) for initial in initials]
+
+        lstm = options.common_sense_options
+        refined = beam.refine(
+            joined(initials),
+            product(features, weights["visual_kernel"], dtype),
+            weights["language"],
+            lstm.beam_size,
+            _scoring(lstm),
+            beam.Choices(self.is_object, self.is_predicate, named),
+        )
+        results, end = [], 0
+        for initial, constrained in zip(initials, constraints, strict=True):
+            end += initial.log_prob.shape[1] * lstm.beam_size
+            beams = Triples(*(field[:, :end] for field in refined))
+            beams = constraint.best_beams(beams, lstm.beam_size) if constrained else beams
+            final = duplicates.best_distinct(beams, iou, lstm.relation_max_total_size)
+            results.append(Decoded(detections, initial, final))
+        return results
+
+    def _detect(self, probabilities: tf.Tensor, iou: tf.Tensor) -> Detections:
+        options = self.model.options.detection_options.post_process
+        return nms.detect(
+            probabilities,
+            iou,
+            score_threshold=options.score_thresh,
+            iou_threshold=options.iou_thresh,
+            per_word=options.max_size_per_class,
+            total=options.max_total_size,
+        )
+
+    def _relate(self, detections: Detections, roles: list[tf.Tensor], constrained: bool) -> Triples:
+        """The initial triples. `roles` are the two relation heads' probabilities."""
+        options = self.model.options.relation_options
+        if constrained and self.model.sequential:
             # The LSTM names a pair anew, so a proposal's other names would only take up room.
             is_second = repeats(detections.proposals[:, :, None] == detections.proposals[:, None])
             detections = detections._replace(scores=tf.where(is_second, NOTHING, detections.scores))
-        initial = triples.search(
+        return triples.search(
             detections,
-            probabilities("as_subject", self.is_predicate),
-            probabilities("as_object", self.is_predicate),
-            threshold=relation.relation_threshold,
-            per_pair=1 if constrained else relation.relation_max_size_per_class,
-            total=relation.relation_max_total_size,
+            as_subject=roles[0],
+            as_object=roles[1],
+            threshold=options.relation_threshold,
+            per_pair=1 if constrained else options.relation_max_size_per_class,
+            total=options.relation_max_total_size,
         )
-        if not self.model.sequential:
-            return Decoded(detections, initial, initial)
-
-        lstm = options.common_sense_options
-        visual_gates = product(features, weights["visual_kernel"], dtype)
-        choices = beam.Choices(self.is_object, self.is_predicate, named)
-        refined = beam.refine(
-            initial, visual_gates, weights["language"], lstm.beam_size, _scoring(lstm), choices
-        )
-        if constrained:
-            refined = constraint.best_beams(refined, lstm.beam_size)
-        final = duplicates.best_distinct(refined, iou, lstm.relation_max_total_size)
-        return Decoded(detections, initial, final)
 
     def word_logits(
         self, proposals: Proposals, ranked: Triples, names: tf.Tensor | None = None

@@ -64,10 +64,9 @@ class PairDecoder(FoldedDecoder):
         return Decoded(Detections(rows, words, tf.exp(scores)), triples, triples)
 
     def listed(self, proposals: Proposals, names: tf.Tensor | None = None) -> Triples:
-        final = self(proposals, names).final
         if not self.model.options.pair_options.list_more_pairs:
-            return final
-        return with_more_pairs(final, self(proposals, names, constrained=True).final)
+            return self(proposals, names).final
+        return with_more_pairs(*(each.final for each in self.both(proposals, names)))
 
     def word_logits(
         self, proposals: Proposals, ranked: Triples, names: tf.Tensor | None = None

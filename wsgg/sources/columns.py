@@ -121,7 +121,7 @@ def under_header(header: Header, named: Named, where: str) -> Layout:
             file = only(unnamed, "photos' names", "image")
 
     splits = _find(headings, _SPLIT) or [
-        column for column in _find(headings, _MAYBE_SPLIT) if most(_column(below, column), is_split)
+        column for column in _find(headings, _MAYBE_SPLIT) if _has_splits(_column(below, column))
     ]
     split = given(named.split) if named.split else only(splits, "splits", "split")
     has_more = most([row.cells[len(cells) :] for row in below], _has_own_cell)
@@ -151,7 +151,8 @@ def without_header(
         return None
     widths = [len(trimmed(row.cells)) for row in rows if is_data(row)]
     width, first = min(widths), rows[0]
-    if max(widths) == width + 1 and _all(_column(rows, width), _is_bare_split):
+    has_split = any(map(_is_bare_split, _column(rows, width - 1)))
+    if not has_split and max(widths) == width + 1 and _all(_column(rows, width), _is_bare_split):
         width += 1  # Some rows leave their split out.
     is_headed = above and len(trimmed(above[-1].cells)) >= width and above[-1].cells[0] != "0"
     if is_headed and not named.captions:
@@ -213,6 +214,10 @@ def is_prose(cells: Sequence[str]) -> bool:
 
 def _has_own_cell(cells: Sequence[str]) -> bool:
     return any(re.match(r"(?!\d{3}\b)\S", cell) for cell in cells)  # "1,000" is one number.
+
+
+def _has_splits(cells: Sequence[str]) -> bool:
+    return 2 * sum(map(is_split, cells)) >= len(cells) > 0
 
 
 def _is_bare_split(cell: str) -> bool:

@@ -77,7 +77,8 @@ def joined(parts: Sequence[Image]) -> Image:
 
 def check_same(first: Image, second: Image, found: object, may_be_one: bool = True) -> None:
     """Refuses two images that have `found` one photo or feature file, unless they are one image."""
-    ids = {image.key.id for image in (first, second) if image.key.has_own_id and image.file}
+    with_ids = (image for image in (first, second) if image.file or isinstance(image.id, int))
+    ids = {image.key.id for image in with_ids if image.key.has_own_id}
     if len(ids) > 1 or not (may_be_one and fits(first.key.name, second.key.name)):
         raise UserError(f"{second.where}: {found} is another image's too, that of {first.where}")
 

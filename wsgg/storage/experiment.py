@@ -130,7 +130,8 @@ def _changes(folder: ModelFolder, pipeline: Pipeline, is_named: bool) -> dict[st
     changes = config.differences(stored, pipeline)
     # Configs in different folders can share a name, and so a default model folder.
     telling = [name for name in changes if name.startswith(("model.", "train_reader.", "seed"))]
-    if not is_named and (telling := [n for n in telling if "closed_vocabulary" not in n]):
+    of_prediction = "closed_vocabulary_file", "list_more_pairs"
+    if not is_named and (telling := [n for n in telling if not n.endswith(of_prediction)]):
         raise UserError(
             f"{folder}: holds a run with another {telling[0]} ({changes[telling[0]]}); "
             "give a new --model_dir, or this one to go on from it"

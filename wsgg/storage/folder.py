@@ -131,7 +131,6 @@ class ModelFolder:
     def offer_best(self, candidate: Checkpoint) -> bool:
         """Keeps a validated checkpoint, unless the best has more recall by the same measure."""
         with self._lock("best.lock", 0):
-            files.remove_leftovers(self.path, self._best.name)
             best = self.best()
             # In a tie the later one wins, as it has trained for longer.
             comparable = best and best.validation == candidate.validation

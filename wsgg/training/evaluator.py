@@ -44,7 +44,7 @@ class Evaluator:
         """Zero-shot recall needs the `training` records."""
         self.decoder, self.reader, self.model = decoder, reader, decoder.model
         self.identity: list[object] = [decoder.vocabulary.words, reader.files.paths, len(reader)]
-        self.identity += [reader.options.max_n_proposal]
+        self.identity += [reader.options.max_n_proposal, *decoder.vocabulary.roles.items()]
         spec = decoder.model.batch_spec()
         self._words = tf.constant(decoder.vocabulary.words)
         names = [tf.TensorSpec([None, None], tf.int32)] * (reader.task in tasks.WITH_BOXES)
@@ -62,7 +62,7 @@ class Evaluator:
         self, proposals: Proposals, names: tf.Tensor | None = None
     ) -> dict[str, dict[str, tf.Tensor]]:
         """Each stage's list and, as "constrained <stage>", its list under the graph constraint."""
-        decoded, constrained = (self.decoder(proposals, names, rule) for rule in (False, True))
+        decoded, constrained = self.decoder.both(proposals, names)
         stages = {"final": decoded.final, **decoded.stages}
         stages |= {f"constrained {name}": each for name, each in constrained.stages.items()}
         stages["constrained final"] = constrained.final
