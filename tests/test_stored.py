@@ -8,7 +8,7 @@ import pytest
 
 from tests import support
 from wsgg import config
-from wsgg.data import vocabulary
+from wsgg.data import graph_lines, vocabulary
 from wsgg.errors import UserError
 from wsgg.serving import prediction, saved_model, writing
 from wsgg.storage import checkpoints, experiment
@@ -67,3 +67,19 @@ def test_a_prepared_folder_an_improved_model_a_glat_and_their_fused_export(tmp_p
         )
         writing.write(prediction.of_records(model, reader, {}, []), tmp_path / "graphs")
         assert best_relations(tmp_path / "graphs") == expected
+
+
+def test_a_model_with_roles_and_more_pairs_and_its_export_in_every_task():
+    stored = support.ROOT / "tests/data/stored/roles-1"
+    pipeline = config.load(stored / "data/pipeline.pbtxt")
+    run = experiment.load(None, str(stored / "model"))
+    prepared = vocabulary.load(config.model_options(pipeline).preprocess_options)
+    assert run.vocabularies.closed.roles == prepared.closed.roles != {}
+    patterns = config.serving_reader(pipeline).input_pattern
+    for model in saved_model.from_folder(run, None), saved_model.from_export(stored / "export"):
+        for task in "sgdet", "predcls":
+            ((_, found),) = prediction.predict(
+                model, prediction.open_records(model, patterns, task)
+            )
+            (expected,) = graph_lines.read(stored / f"{task}.jsonl")
+            assert found.words == expected.boxed_triples().words

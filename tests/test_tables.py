@@ -1,9 +1,13 @@
 """Caption tables, as people and their programs save them."""
 
+import csv
+import random
+
 import openpyxl
 import pytest
 
 from tests import support
+from wsgg.data.graph_lines import SPLITS
 from wsgg.errors import UserError
 from wsgg.sources import formats
 from wsgg.sources.columns import Named
@@ -105,6 +109,9 @@ def test_stray_quotes_and_a_short_row_cost_no_other_row():
         ("image,raw\na.jpg,\"['x', 'it\\'s']\"\n", ["x", "it's"]),
         ("image,caption\na.jpg,\"['x'\n 'y']\"\n", ["x", "y"]),
         ("image,caption\na.jpg,[Photo] x\n", ["[Photo] x"]),
+        ("My captions\n\nphoto,caption\na.jpg,x\n", ["x"]),
+        ("My captions\nby,name,caption\nme,a.jpg,x\nme,a.jpg,y\n", ["x", "y"]),
+        ("Captions,2 of them\nby,photo,caption\nme,a.jpg,x\nme,a.jpg,y\n", ["x", "y"]),
         ("0,1\na.jpg,x\n", ["x"]),
         ("5,a.jpg,x\n6,a.jpg,y\n", ["x", "y"]),
         ("a.jpg,x,test\nb.jpg,y\n", [("a.jpg", "x", "test"), ("b.jpg", "y")]),
@@ -147,6 +154,25 @@ def test_an_ambiguous_table_says_why_and_flags_settle_it(tmp_path, text, message
 def test_bad_tables(tmp_path, text, message):
     with pytest.raises(UserError, match=f"t.CSV: .*{message}"):
         list(formats.source(written(tmp_path, text)).images)
+
+
+def test_what_a_csv_writer_wrote_is_read_back(tmp_path):
+    rng = random.Random(0)
+    texts = [POSTER, '"Stop" sign', '12" pizza', "caption", "a man; a train", "one\ntwo, three"]
+    titles = [[], [["Captions"]], [["Photos, with captions"], []], [["Image captions", "2024"]]]
+    for _ in range(300):
+        name = rng.choice(["dir/p{}.jpg", "{}x"])
+        count = rng.choice([1, 2, 8])
+        rows = [(name.format(n), rng.choice(texts), rng.choice(SPLITS)) for n in range(count)]
+        table = [
+            ("Image", rng.choice(["caption", "Text"]), "split", "place (city, land)", "comment")
+        ]
+        table += [(*row, "Oslo, Norway", "blurry") for row in rows]
+        order = rng.sample(range(5), 5)
+        with (tmp_path / "t.csv").open("w", newline="") as file:
+            writer = csv.writer(file, delimiter=rng.choice(",;|\t"), quoting=rng.choice([0, 1]))
+            writer.writerows([*rng.choice(titles), *([row[at] for at in order] for row in table)])
+        assert read(tmp_path / "t.csv") == rows
 
 
 def test_a_text_file_is_not_taken_for_a_table(tmp_path):

@@ -1,5 +1,3 @@
-from collections import Counter
-
 import numpy as np
 import openpyxl
 import pytest
@@ -7,6 +5,7 @@ import pytest
 from tests import support
 from wsgg.data import roles, vocabulary, word_files
 from wsgg.data.roles import Role
+from wsgg.data.scene_graphs import TextGraph
 from wsgg.errors import UserError
 from wsgg.protos.model_pb2 import PreprocessOptions
 
@@ -128,12 +127,14 @@ def test_a_workbook_and_a_label_map(tmp_path):
 
 
 def test_a_rare_use_in_the_other_role_is_taken_for_the_parsers_mistake():
-    found = roles.from_counts(Counter(on=1, watch=90, man=1), Counter(on=100, watch=10))
-    assert found == {
-        "on": Role.PREDICATE,
-        "watch": Role.OBJECT | Role.PREDICATE,
-        "man": Role.OBJECT,
-    }
+    uses = roles.Uses()
+    for _ in range(9):
+        uses.add(TextGraph(["Man:old", "watch"], [(0, "on", 1)]), is_parsed=True)
+    uses.add(TextGraph(["on", "man"], [(0, "watch", 1)]), is_parsed=True)
+    objects = dict.fromkeys(["watch", "man", "old"], Role.OBJECT)
+    assert uses.roles() == objects | {"on": Role.PREDICATE}
+    uses.add(TextGraph(["man", "man"], [(0, "watch", 1)]), is_parsed=False)
+    assert uses.roles()["watch"] == Role.OBJECT | Role.PREDICATE
 
 
 def test_vectors_of_another_width(options):

@@ -1,10 +1,10 @@
 """What was written to a split: for its vocabularies, its config and the report."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from wsgg import limits
-from wsgg.data.roles import Role
+from wsgg.data.roles import Uses
 from wsgg.data.scene_graphs import TextGraph, normalize, split_node
 from wsgg.errors import UserError
 from wsgg.sources.image import Image
@@ -18,7 +18,7 @@ class Tally:
         self.attributes: Counter[str] = Counter()
         self.predicates: Counter[str] = Counter()
         self.triples: Counter[tuple[str, ...]] = Counter()  # the annotated ones
-        self.given: Counter[tuple[str, Role]] = Counter()  # words that no parser chose
+        self.uses = Uses()
 
     def add(self, image: Image, graphs: Sequence[TextGraph], proposals: int) -> None:
         is_parsed = bool(image.captions or image.is_part)
@@ -38,17 +38,11 @@ class Tally:
                 self.entities[normalize(name)] += 1
                 self.attributes.update(map(normalize, attributes))
             self.predicates.update(normalize(predicate) for _, predicate, _ in graph.edges)
-            if not is_parsed:
-                self._give(Role.OBJECT, (split_node(node)[0] for node in graph.nodes))
-                self._give(Role.PREDICATE, (predicate for _, predicate, _ in graph.edges))
-        for words in image.annotations.words if image.annotations else ():
-            self.triples[tuple(map(normalize, words))] += 1
-            self._give(Role.OBJECT, words[::2])
-            self._give(Role.PREDICATE, words[1:2])
+            self.uses.add(graph, is_parsed)
+        for s, predicate, o in image.annotations.words if image.annotations else ():
+            self.triples[normalize(s), normalize(predicate), normalize(o)] += 1
+            self.uses.add(TextGraph([s, o], [(0, predicate, 1)]), is_parsed=False)
 
     def merge(self, other: "Tally") -> None:
         for name, counts in vars(other).items():
             getattr(self, name).update(counts)
-
-    def _give(self, role: Role, words: Iterable[str]) -> None:
-        self.given.update((normalize(word), role) for word in words)

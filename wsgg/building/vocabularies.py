@@ -57,7 +57,7 @@ def write(
         rest = {word: count for word, count in counts.items() if word not in listed}
         counts = dict.fromkeys(listed, DEFAULT_COUNT) | rest
     frequent = [word for word, count in counts.items() if count >= options.minimum_frequency]
-    given = [word for (word, _), _ in train.given.most_common()]
+    given = [word for (word, _), _ in train.uses.given.most_common()]
 
     wanted = dict.fromkeys([*frequent, *listed, *(() if classes.are_all else given)])
     table = vectors.select(vector_source, {word for phrase in wanted for word in phrase.split()})
@@ -84,8 +84,7 @@ def write(
     write_lines(options.vocabulary_file, [f"{word}\t{count}" for word, count in counts.items()])
     write_lines(options.closed_vocabulary_file, [f"{word}\t{DEFAULT_COUNT}" for word in closed])
     if options.roles_file:
-        counted = roles.from_counts(train.entities + train.attributes, train.predicates)
-        found = roles.joined([*counted.items(), *train.given])
+        found = train.uses.roles()
         found |= {word: role for word, role in listed.items() if role}
         pairs = ((word, role) for word in wanted for role in found.get(word, ()))
         lines = (f"{word}\t{str(role.name).lower()}" for word, role in pairs)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from wsgg.data.scene_graphs import TextGraph, normalize, split_node
 from wsgg.parsing import lexicon
 
-_LEAST_SHARE = 0.02  # of a word's uses. Rarer ones are taken for the parser's mistakes.
+_LEAST_SHARE = 0.2  # of a word's uses in parsed captions
 _PREPOSITIONS = lexicon.PREPOSITIONS | {"at", "by", "for", "from", "into", "of", "to", "with"}
 
 
@@ -28,24 +28,35 @@ def joined(entries: Iterable[tuple[str, Role]]) -> dict[str, Role]:
     return roles
 
 
-def from_counts(
-    objects: collections.Counter[str], predicates: collections.Counter[str]
-) -> dict[str, Role]:
-    return joined(
-        (word, role)
-        for role, counts in [(Role.OBJECT, objects), (Role.PREDICATE, predicates)]
-        for word, count in counts.items()
-        if count >= _LEAST_SHARE * (objects[word] + predicates[word])
-    )
+class Uses:
+    """How often each word has each role in some text graphs."""
 
+    def __init__(self) -> None:
+        self.given: collections.Counter[tuple[str, Role]] = collections.Counter()
+        self._parsed: collections.Counter[tuple[str, Role]] = collections.Counter()
+        self._attributes: set[str] = set()
 
-def from_graphs(graphs: Iterable[TextGraph]) -> dict[str, Role]:
-    objects, predicates = collections.Counter[str](), collections.Counter[str]()
-    for graph in graphs:
+    def add(self, graph: TextGraph, is_parsed: bool) -> None:
+        counts = self._parsed if is_parsed else self.given
         for name, attributes in map(split_node, graph.nodes):
-            objects.update(map(normalize, [name, *attributes]))
-        predicates.update(normalize(predicate) for _, predicate, _ in graph.edges)
-    return from_counts(objects, predicates)
+            counts[normalize(name), Role.OBJECT] += 1
+            self._attributes.update(map(normalize, attributes))
+        counts.update((normalize(predicate), Role.PREDICATE) for _, predicate, _ in graph.edges)
+
+    def update(self, other: "Uses") -> None:
+        self.given.update(other.given)
+        self._parsed.update(other._parsed)
+        self._attributes.update(other._attributes)
+
+    def roles(self) -> dict[str, Role]:
+        """Every given role, and the parsed ones that are too common to be the parser's mistakes."""
+        parsed = self._parsed
+
+        def share(word: str, role: Role) -> float:
+            return parsed[word, role] / (parsed[word, Role.OBJECT] + parsed[word, Role.PREDICATE])
+
+        found = joined([*self.given, *(use for use in parsed if share(*use) >= _LEAST_SHARE)])
+        return dict.fromkeys(self._attributes, Role.OBJECT) | found  # "orange" is no predicate.
 
 
 def of(word: str, known: Roles) -> Role:

@@ -21,6 +21,9 @@ class ConstrainedDecoder(BaseDecoder):
             names = tf.zeros(tf.shape(proposals.boxes)[:2], tf.int32)
         return self._decoder(proposals, names, constrained=True)
 
+    def both(self, proposals: Proposals, names: tf.Tensor | None = None) -> list[Decoded]:
+        return [self(proposals, names)] * 2
+
     def refresh(self) -> None:
         self._decoder.refresh()
 

@@ -115,7 +115,9 @@ class PairDecoder(FoldedDecoder):
 
     def _largest(self, proposals: int) -> int:
         options = self.model.options.pair_options
-        return max(options.candidates, min(proposals, limits.CANDIDATES)) ** 2 * options.pair_units
+        candidates = max(options.candidates, min(proposals, limits.CANDIDATES))
+        total = self.model.options.relation_options.relation_max_total_size
+        return max(candidates**2 * options.pair_units, total**2 if options.list_more_pairs else 0)
 
     def _fold(self) -> Heads:
         return self.model.heads(self._other, math.inf)

@@ -70,19 +70,22 @@ def best_header(rows: Sequence[Row], named: Named, may_be_prose: bool) -> Header
         if not captions or any(map(is_number, filter(None, row.cells))):
             continue
         given = [re.escape(heading(named.image))] if named.image else []
-        images = _find(headings, [*given, *_ID, *_FILE, "id"])[:1]
-        if not images and _all(_column(below, captions[0]), _is_key):
+        headed = _find(headings, [*given, *_ID, *_FILE, "id"])[:1]
+        if not headed and most(_column(below, captions[0]), _is_key):
             continue  # a title, such as "Captions"
-        images = images or _photo_columns(below)
+        images = headed or _photo_columns(below)
         is_sure = any(most(_column(below, column), _is_key) for column in images)
         if not is_sure and (at or (may_be_prose and is_prose(row.cells))):
             lengths = [len(each.cells) > max(captions[0], *images, 0) for each in below]
             if may_be_prose or is_prose(row.cells) or 2 * sum(lengths) <= len(lengths):
                 continue
-        if images or not may_be_prose or wanted:
-            width = len(trimmed(row.cells))
-            order = (-at, width) if images else (width, -at)
-            found.append(Header((is_sure, bool(images), *order, len(row.cells)), row, below))
+        width = len(trimmed(row.cells))
+        if headed:
+            found.append(Header((is_sure, 2, -at, width), row, below))
+        elif images:  # The last such row: those above it are titles.
+            found.append(Header((is_sure, 1, at, width), row, below))
+        elif wanted or not may_be_prose:
+            found.append(Header((False, 0, width, -at, len(row.cells)), row, below))
     return max(found, key=lambda each: each.rank, default=None)
 
 

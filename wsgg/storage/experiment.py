@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from wsgg import config, config_checks
-from wsgg.data import extractors, graph_reader, roles, vocabulary
+from wsgg import config, config_checks, progress
+from wsgg.data import extractors, graph_reader, vocabulary
 from wsgg.data.node_graphs import NodeWords
-from wsgg.data.roles import Role
+from wsgg.data.roles import Role, Roles, Uses
 from wsgg.data.vocabulary import Vocabularies
 from wsgg.errors import UserError
 from wsgg.protos.model_pb2 import PreprocessOptions
@@ -105,12 +105,21 @@ def _take_from_records(pipeline: Pipeline) -> None:
     config.set_detections(pipeline, given)
 
 
+def _roles_in_records(pipeline: Pipeline) -> Roles:
+    from wsgg.data.reader import Reader  # Late, as it imports TensorFlow.
+
+    reader, uses = Reader(config.reader(pipeline, "train_reader"), "train_reader"), Uses()
+    for record in progress.counted(map(reader.record, range(len(reader))), len(reader)):
+        for graph in record.text_graphs():
+            uses.add(graph, is_parsed=bool(record.captions()))
+    return uses.roles()
+
+
 def _new_words(pipeline: Pipeline) -> Vocabularies | NodeWords:
     if not config.is_glat(pipeline):
         model = config.model_options(pipeline)
         needs_roles = model.HasField("pair_options") and not model.preprocess_options.roles_file
-        texts = graph_reader.read(pipeline.train_reader, "train_reader") if needs_roles else ()
-        known = roles.from_graphs(graph for _, _, graph in texts)
+        known = _roles_in_records(pipeline) if needs_roles else {}
         return _checked(vocabulary.load(model.preprocess_options, known), model.preprocess_options)
     options = config.glat_options(pipeline)
     if options.HasField("fine_tune"):
