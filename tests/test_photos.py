@@ -45,13 +45,17 @@ def test_photos_as_people_have_them(tmp_path):
         assert reading.read(tmp_path / f"{name}.png", 9).picture.getpixel((0, 0)) == (expected,) * 3
 
 
-def test_fifty_megapixels_are_read_and_more_than_the_limit_is_not(tmp_path):
+def test_fifty_megapixels_are_read_and_more_than_the_limit_is_not(tmp_path, monkeypatch):
     halves(size=(8660, 5774)).save(tmp_path / "large.jpg")
     photo = reading.read(tmp_path / "large.jpg", 1024)
     assert (photo.width, photo.picture.size) == (8660, (1024, 683))
     Image.new("1", (13000, 12000)).save(tmp_path / "huge.png")
     with pytest.raises(UserError, match=r"huge\.png: .* over 150 megapixels"):
         reading.read(tmp_path / "huge.png", 1024)
+    monkeypatch.setattr("wsgg.limits.PIXELS_WEBP_AVIF", 10**6)
+    halves(size=(1001, 1000)).save(tmp_path / "wide.webp")
+    with pytest.raises(UserError, match=r"wide\.webp: .* over 1 megapixels"):
+        reading.read(tmp_path / "wide.webp", 1024)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif"])

@@ -6,6 +6,7 @@ EDGES = 16384  # per text graph
 GLAT_NODES = 2048  # entities and predicates, per graph
 CAPTION = 5000  # characters that are parsed
 PIXELS = 150_000_000  # per photo
+PIXELS_WEBP_AVIF = 75_000_000  # Their decoders hold up to four copies.
 WORDS = 200_000  # per vocabulary
 DETECTIONS = 2000  # per image
 CANDIDATES = 500  # named or annotated boxes per image, of which every two are tried

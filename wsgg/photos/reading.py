@@ -104,8 +104,9 @@ def read(source: Source, longer_side: int) -> Photo:
         if isinstance(source, Image.Image):
             return _photo(source, longer_side)
         with contextlib.closing(_open(source)) as image:
-            if image.width * image.height > limits.PIXELS:
-                raise ValueError(f"it has over {limits.PIXELS // 10**6} megapixels")
+            most = limits.PIXELS_WEBP_AVIF if image.format in ("WEBP", "AVIF") else limits.PIXELS
+            if image.width * image.height > most:
+                raise ValueError(f"it has over {most // 10**6} megapixels")
             if image.width * image.height <= _LARGE:
                 return _photo(image, longer_side, may_draft=True)
             return _large_decoder.submit(_large_photo, image, longer_side).result()
