@@ -11,7 +11,7 @@ py_library(
 py_library(
     name = "test_support",
     testonly = True,
-    srcs = glob(["tests/*.py", "tools/*.py"], exclude = ["tests/test_*.py"]),
+    srcs = glob(["tests/**/*.py", "tools/*.py"], exclude = ["tests/**/test_*.py"]),
     data = glob(["configs/**", "tests/data/**", "pyproject.toml"]),
     deps = [":library"],
 )
@@ -94,10 +94,19 @@ py_binary(
 )
 
 py_test(
-    name = "test_commands",
+    name = "test_paper",
     size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_commands.py"],
-    args = ["tests/test_commands.py"],
+    srcs = ["tests/bazel_main.py", "tests/building/test_paper.py"],
+    args = ["tests/building/test_paper.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_prepare",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/building/test_prepare.py"],
+    args = ["tests/building/test_prepare.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -105,8 +114,62 @@ py_test(
 py_test(
     name = "test_config",
     size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_config.py"],
-    args = ["tests/test_config.py"],
+    srcs = ["tests/bazel_main.py", "tests/config/test_config.py"],
+    args = ["tests/config/test_config.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_names",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/data/test_names.py"],
+    args = ["tests/data/test_names.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_records",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/data/test_records.py"],
+    args = ["tests/data/test_records.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_scene_graphs",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/data/test_scene_graphs.py"],
+    args = ["tests/data/test_scene_graphs.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_vocabulary",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/data/test_vocabulary.py"],
+    args = ["tests/data/test_vocabulary.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_photos",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/detectors/test_photos.py"],
+    args = ["tests/detectors/test_photos.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_metrics",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/metrics/test_metrics.py"],
+    args = ["tests/metrics/test_metrics.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -114,17 +177,98 @@ py_test(
 py_test(
     name = "test_decoding",
     size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_decoding.py"],
-    args = ["tests/test_decoding.py"],
+    srcs = ["tests/bazel_main.py", "tests/models/cap2sg/test_decoding.py"],
+    args = ["tests/models/cap2sg/test_decoding.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
 
 py_test(
-    name = "test_distributed",
+    name = "test_model",
     size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_distributed.py"],
-    args = ["tests/test_distributed.py"],
+    srcs = ["tests/bazel_main.py", "tests/models/cap2sg/test_model.py"],
+    args = ["tests/models/cap2sg/test_model.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_parity",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/models/cap2sg/test_parity.py"],
+    args = ["tests/models/cap2sg/test_parity.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_glat",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/models/glat/test_glat.py"],
+    args = ["tests/models/glat/test_glat.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_glat_training",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/models/glat/test_glat_training.py"],
+    args = ["tests/models/glat/test_glat_training.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_pairwise",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/models/pairwise/test_pairwise.py"],
+    args = ["tests/models/pairwise/test_pairwise.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_parsing",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/parsing/test_parsing.py"],
+    args = ["tests/parsing/test_parsing.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_sources",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/sources/test_sources.py"],
+    args = ["tests/sources/test_sources.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_tables",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/sources/test_tables.py"],
+    args = ["tests/sources/test_tables.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_stored",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/storage/test_stored.py"],
+    args = ["tests/storage/test_stored.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_commands",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_commands.py"],
+    args = ["tests/test_commands.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -139,15 +283,6 @@ py_test(
 )
 
 py_test(
-    name = "test_files",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_files.py"],
-    args = ["tests/test_files.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
     name = "test_from_photos",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_from_photos.py"],
@@ -157,145 +292,10 @@ py_test(
 )
 
 py_test(
-    name = "test_glat",
+    name = "test_distributed",
     size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_glat.py"],
-    args = ["tests/test_glat.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_glat_training",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_glat_training.py"],
-    args = ["tests/test_glat_training.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_improved",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_improved.py"],
-    args = ["tests/test_improved.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_metrics",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_metrics.py"],
-    args = ["tests/test_metrics.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_model",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_model.py"],
-    args = ["tests/test_model.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_names",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_names.py"],
-    args = ["tests/test_names.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_paper",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_paper.py"],
-    args = ["tests/test_paper.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_parity",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_parity.py"],
-    args = ["tests/test_parity.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_parsing",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_parsing.py"],
-    args = ["tests/test_parsing.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_photos",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_photos.py"],
-    args = ["tests/test_photos.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_prepare",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_prepare.py"],
-    args = ["tests/test_prepare.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_records",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_records.py"],
-    args = ["tests/test_records.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_scene_graphs",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_scene_graphs.py"],
-    args = ["tests/test_scene_graphs.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_sources",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_sources.py"],
-    args = ["tests/test_sources.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_stored",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_stored.py"],
-    args = ["tests/test_stored.py"],
-    main = "tests/bazel_main.py",
-    deps = [":test_support"],
-)
-
-py_test(
-    name = "test_tables",
-    size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_tables.py"],
-    args = ["tests/test_tables.py"],
+    srcs = ["tests/bazel_main.py", "tests/training/test_distributed.py"],
+    args = ["tests/training/test_distributed.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -303,17 +303,17 @@ py_test(
 py_test(
     name = "test_training",
     size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_training.py"],
-    args = ["tests/test_training.py"],
+    srcs = ["tests/bazel_main.py", "tests/training/test_training.py"],
+    args = ["tests/training/test_training.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
 
 py_test(
-    name = "test_vocabulary",
+    name = "test_files",
     size = "large",
-    srcs = ["tests/bazel_main.py", "tests/test_vocabulary.py"],
-    args = ["tests/test_vocabulary.py"],
+    srcs = ["tests/bazel_main.py", "tests/utils/test_files.py"],
+    args = ["tests/utils/test_files.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

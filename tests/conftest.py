@@ -1,6 +1,6 @@
 import os
 
-from wsgg import runtime
+from wsgg.utils import runtime
 
 # Compiling takes most of the tests' time. support.OPTIMIZED runs a command as users do.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"

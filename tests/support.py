@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing import plugin_event_accumulator
 from tests import forked
 from wsgg.data import records
 from wsgg.data.scene_graphs import BoxedTriples, TextGraph
-from wsgg.storage import experiment
+from wsgg.models import experiment
 
 ROOT = pathlib.Path(__file__).parent.parent
 PARITY = ROOT / "tests/data/parity"

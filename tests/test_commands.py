@@ -16,12 +16,14 @@ from wsgg.data import records
 from wsgg.data.records import Record
 from wsgg.data.tfrecord import RecordFiles
 from wsgg.data.vocabulary import Vocabularies
-from wsgg.errors import UserError
-from wsgg.models import loading, original
-from wsgg.serving import outputs, prediction, saved_model
-from wsgg.storage import experiment
+from wsgg.decoding import outputs
+from wsgg.inference import prediction
+from wsgg.models import experiment, loading
+from wsgg.models.cap2sg import original
+from wsgg.serving import saved_model
 from wsgg.storage.folder import ModelFolder
 from wsgg.training import jobs
+from wsgg.utils.errors import UserError
 
 CASE = support.PARITY / "other_options"
 EXAMPLES = str(CASE / "examples.tfrecord")

@@ -16,7 +16,8 @@ import pytest
 
 from tests import forked, layouts, support
 from tests.frozen_graph import halves
-from wsgg import config, config_checks
+from wsgg import config
+from wsgg.config import checks
 from wsgg.data import graph_lines
 from wsgg.training import cluster
 
@@ -96,7 +97,7 @@ def run_examples(page, folder):
             (folder / "example.py").write_text(code)
             succeed("example.py", [], folder)
         elif language == "proto":
-            config_checks.check(config.override(config.Pipeline(), [code]))
+            checks.check(config.override(config.Pipeline(), [code]))
         else:
             assert language == "json" and graph_lines.check(json.loads(code), page.name).relations
 

@@ -13,15 +13,17 @@ import wsgg
 from tests import frozen_graph, layouts, support
 from tests.frozen_graph import halves
 from wsgg.building.feature_folder import FeatureFolder
-from wsgg.data import records
+from wsgg.data import photo_files, records
+from wsgg.data.predicted import Result
 from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples
-from wsgg.errors import UserError
-from wsgg.photos import detector, extraction, reading
-from wsgg.serving import drawing, layout, prediction, saved_model, writing
-from wsgg.serving.results import Result
+from wsgg.detectors import detector, extraction
+from wsgg.inference import prediction, writing
+from wsgg.models import experiment
+from wsgg.serving import saved_model
 from wsgg.sources.image import Image as Source
-from wsgg.storage import experiment
 from wsgg.training import jobs
+from wsgg.utils.errors import UserError
+from wsgg.visualize import drawing, layout
 
 pytestmark = support.needs_spacy
 COLOURS = {"man": "red", "horse": "blue", "dog": "lime"}
@@ -215,7 +217,7 @@ def test_long_and_undecodable_names_stay_apart_in_every_output(home, tmp_path):
     names = ["é" * 125 + "a.png", "é" * 125 + "b.png", "caf\udce9.png", "caf\udce8.png"]
     for name in names:
         halves().save(tmp_path / name)
-    photos, finder = reading.find(tmp_path), detector.load(f"{home}/graph")
+    photos, finder = photo_files.find(tmp_path), detector.load(f"{home}/graph")
     for written in 4, 0:
         assert extraction.extract(finder, photos, tmp_path / "features").written == written
     folder = FeatureFolder(tmp_path / "features", [])

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from wsgg import runtime
+from wsgg.utils import runtime
 
 runtime.configure()
 

@@ -23,7 +23,7 @@ py_library(
 py_library(
     name = "test_support",
     testonly = True,
-    srcs = glob(["tests/*.py", "tools/*.py"], exclude = ["tests/test_*.py"]),
+    srcs = glob(["tests/**/*.py", "tools/*.py"], exclude = ["tests/**/test_*.py"]),
     data = glob(["configs/**", "tests/data/**", "pyproject.toml"]),
     deps = [":library"],
 )
@@ -54,7 +54,7 @@ def build_file() -> str:
         if '__name__ == "__main__"' in path.read_text():
             name = path.parent.name if path.stem == "__main__" else path.stem
             text += BINARY.format(name=name, path=path.relative_to(ROOT))
-    for path in sorted(ROOT.glob("tests/test_*.py")):
+    for path in sorted(ROOT.glob("tests/**/test_*.py")):
         text += TEST.format(name=path.stem, path=path.relative_to(ROOT))
     return text
 

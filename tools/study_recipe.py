@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
-from wsgg import runtime
+from wsgg.utils import runtime
 
 runtime.configure()
 
@@ -23,18 +23,24 @@ import numpy as np  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
 from wsgg import config  # noqa: E402
-from wsgg.boxes import pairwise_iou  # noqa: E402
 from wsgg.data import batches  # noqa: E402
 from wsgg.data.batches import TextGraphs  # noqa: E402
 from wsgg.data.reader import Reader, TextBatches  # noqa: E402
 from wsgg.data.scene_graphs import BoxedTriples  # noqa: E402
-from wsgg.evaluation.grounding import node_boxes  # noqa: E402
-from wsgg.evaluation.recall import Recall, recall_ranks, text_triples  # noqa: E402
-from wsgg.layers import geometry, matching  # noqa: E402
-from wsgg.models import loading, pairwise  # noqa: E402
-from wsgg.storage import experiment  # noqa: E402
+from wsgg.metrics.grounding_accuracy import node_boxes  # noqa: E402
+from wsgg.metrics.recall import Recall, recall_ranks, text_triples  # noqa: E402
+from wsgg.models import (
+    experiment,
+    loading,
+)
+from wsgg.models.base.evaluator import Evaluator  # noqa: E402
+from wsgg.models.pairwise import (
+    geometry,
+    matching,
+    model,
+)
 from wsgg.training import jobs  # noqa: E402
-from wsgg.training.evaluator import Evaluator  # noqa: E402
+from wsgg.utils.boxes import pairwise_iou  # noqa: E402
 
 _FIGURES = ("recall@50", "recall@100", "mean_recall@50")
 _CONSTRAINED = ("recall@20", "recall@50")
@@ -73,7 +79,7 @@ def true_groundings() -> contextlib.ExitStack:
 
     stack = contextlib.ExitStack()
     stack.enter_context(mock.patch.object(TextBatches, "_example", example))
-    stack.enter_context(mock.patch.object(pairwise.Pairwise, "prior", prior))
+    stack.enter_context(mock.patch.object(model.Pairwise, "prior", prior))
     return stack
 
 
@@ -127,7 +133,7 @@ def frequent_predicates(run: experiment.Experiment) -> Callable[[Any], BoxedTrip
     def predict(record: Any) -> BoxedTriples:
         boxes, features = reader.proposals(record)
         proposals = batches.Proposals(boxes[None], features[None], [len(boxes)])
-        log_probs = decoder.model.name_proposals(decoder._weights, proposals, pairwise.Dropout())[0]
+        log_probs = decoder.model.name_proposals(decoder._weights, proposals, model.Dropout())[0]
         scores = np.exp(log_probs[0, :, 1:]) * decoder.is_object[1:]
         best = np.argsort(-scores.ravel())[: decoder.model.options.pair_options.candidates]
         found = [

@@ -14,9 +14,10 @@ import tensorflow as tf
 from wsgg import config
 from wsgg.data.batches import Proposals
 from wsgg.data.reader import Reader
+from wsgg.decoding import outputs
+from wsgg.models import experiment
 from wsgg.models.loading import trained_decoder
-from wsgg.serving import outputs
-from wsgg.storage import checkpoints, experiment
+from wsgg.storage import checkpoints
 from wsgg.training import cluster
 from wsgg.training.loop import Trainer
 from wsgg.training.step import compiled

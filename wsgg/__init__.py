@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from wsgg import runtime
-from wsgg.errors import UserError
+from wsgg.utils import runtime
+from wsgg.utils.errors import UserError
 
 __all__ = ["Entity", "Model", "SceneGraph", "UserError", "load"]
 

@@ -11,21 +11,23 @@ import networkx as nx
 import numpy as np
 from PIL import Image
 
-from wsgg import boxes as box_checks
-from wsgg import runtime
+from wsgg.data import photo_files
 from wsgg.data.features import Features
+from wsgg.data.predicted import Result
 from wsgg.data.scene_graphs import split_node
-from wsgg.errors import UserError
-from wsgg.models.grounder import Grounder
+from wsgg.detectors import detector as detectors
+from wsgg.inference import prediction
+from wsgg.models import experiment
+from wsgg.models.base.grounder import Grounder
 from wsgg.parsing.parser import Parser
-from wsgg.photos import detector as detectors
-from wsgg.photos import reading
-from wsgg.serving import drawing, prediction, saved_model
-from wsgg.serving.results import Result
-from wsgg.storage import experiment
+from wsgg.serving import saved_model
+from wsgg.utils import boxes as box_checks
+from wsgg.utils import runtime
+from wsgg.utils.errors import UserError
+from wsgg.visualize import drawing
 
 Path = str | os.PathLike
-PhotoLike = reading.Source
+PhotoLike = photo_files.Source
 
 
 class SceneGraph:
@@ -133,10 +135,10 @@ class Model:
             Result(fields, prediction.predict_one(self._served, found), photo.picture)
         )
 
-    def _detect(self, source: PhotoLike) -> tuple[reading.Photo, Features]:
-        photo = reading.read(source, self._detector.longer_side)
+    def _detect(self, source: PhotoLike) -> tuple[photo_files.Photo, Features]:
+        photo = photo_files.read(source, self._detector.longer_side)
         (found,) = self._detector([photo.picture])
-        small = reading.shrunk(photo.picture, drawing.SIDE, Image.Resampling.BICUBIC)
+        small = photo_files.shrunk(photo.picture, drawing.SIDE, Image.Resampling.BICUBIC)
         return photo._replace(picture=small), found
 
     @functools.cached_property

@@ -7,8 +7,8 @@ import pathlib
 
 from absl import flags
 
-from wsgg import cli
-from wsgg.storage import experiment
+from wsgg.models import experiment
+from wsgg.utils import cli
 
 cli.uses(
     __name__,

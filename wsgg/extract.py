@@ -7,19 +7,21 @@ With --annotations it describes their boxes instead of detecting any, for SGCls 
 
 import pathlib
 
-from wsgg import cli
-from wsgg.photos import annotated, detector, extraction, reading
+from wsgg.data import photo_files
+from wsgg.detectors import detector, extraction
+from wsgg.sources import annotated_photos
 from wsgg.sources.columns import Named
+from wsgg.utils import cli
 
 cli.uses(__name__, cli.IMAGES, cli.OUTPUT_DIR, cli.DETECTOR, cli.ANNOTATIONS)
 
 
 def main() -> None:
-    photos = reading.find(pathlib.Path(cli.required(cli.IMAGES)))
+    photos = photo_files.find(pathlib.Path(cli.required(cli.IMAGES)))
     output, boxes = pathlib.Path(cli.required(cli.OUTPUT_DIR)), None
     if cli.ANNOTATIONS.value:
-        images = annotated.by_photo(cli.ANNOTATIONS.value, photos, Named())
-        boxes = annotated.boxes_by_photo(images, photos)
+        images = annotated_photos.by_photo(cli.ANNOTATIONS.value, photos, Named())
+        boxes = annotated_photos.boxes_by_photo(images, photos)
         photos = {name: photos[name] for name in boxes}
     done = extraction.extract(detector.load(cli.DETECTOR.value), photos, output, boxes)
     print(done.summary(output))

@@ -3,10 +3,10 @@
 python -m wsgg.import_checkpoint --pipeline_proto=CONFIG --checkpoint=PREFIX --model_dir=FOLDER
 """
 
-from wsgg import cli
-from wsgg.errors import UserError
-from wsgg.storage import experiment
+from wsgg.models import experiment
 from wsgg.storage.folder import ModelFolder
+from wsgg.utils import cli
+from wsgg.utils.errors import UserError
 
 cli.uses(__name__, cli.PIPELINE_PROTO, cli.OVERRIDE, cli.CHECKPOINT, cli.MODEL_DIR)
 
@@ -18,7 +18,8 @@ def main() -> None:
     run = experiment.load(
         cli.required(cli.PIPELINE_PROTO), model_dir, cli.OVERRIDE.value, kind="WSSGG"
     )
-    from wsgg.models import loading, original
+    from wsgg.models import loading
+    from wsgg.models.cap2sg import original
 
     optimizer = run.pipeline.train_config.optimizer
     checkpoint = original.read_checkpoint(prefix, loading.new_model(run), optimizer)

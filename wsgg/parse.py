@@ -7,19 +7,20 @@ import json
 import pathlib
 from collections.abc import Iterator
 
-from wsgg import cli, files, limits, progress
 from wsgg.data.scene_graphs import text_to_json
-from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
 from wsgg.sources import formats
+from wsgg.sources.columns import Named
 from wsgg.sources.image import Image
+from wsgg.utils import cli, files, limits, progress
+from wsgg.utils.errors import UserError
 
 cli.uses(__name__, cli.CAPTIONS, cli.OUTPUT, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS)
 cli.uses(__name__, *cli.COLUMNS)
 
 
 def captions(path: pathlib.Path) -> Iterator[Image]:
-    for row in formats.each_caption(path, formats.Hints(cli.columns())):
+    for row in formats.each_caption(path, formats.Hints(Named(*cli.columns()))):
         if isinstance(row, Image):
             yield row
         else:

@@ -9,12 +9,14 @@ from collections.abc import Iterable
 
 from absl import flags
 
-from wsgg import cli, files
-from wsgg.data import tasks
-from wsgg.errors import UserError
-from wsgg.photos import annotated, detector, reading
-from wsgg.storage import experiment
+from wsgg.data import photo_files, tasks
+from wsgg.detectors import detector
+from wsgg.models import experiment
+from wsgg.sources import annotated_photos
+from wsgg.sources.columns import Named
 from wsgg.storage.folder import ModelFolder
+from wsgg.utils import cli, files
+from wsgg.utils.errors import UserError
 
 _FOR_FOLDERS = (
     *(cli.CHECKPOINT, cli.CLOSED_VOCABULARY_FILE, cli.OVERRIDE),
@@ -64,10 +66,11 @@ def main() -> None:
     output, pictures, page = (
         pathlib.Path(f.value) if f.value else None for f in (cli.OUTPUT, _DRAW, _REPORT)
     )
-    photos = reading.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
-    truths = annotated.by_photo(cli.ANNOTATIONS.value, photos, cli.columns())
+    photos = photo_files.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
+    truths = annotated_photos.by_photo(cli.ANNOTATIONS.value, photos, Named(*cli.columns()))
     check_outputs(output, pictures, page, photos.values())
-    from wsgg.serving import prediction, saved_model, writing
+    from wsgg.inference import prediction, writing
+    from wsgg.serving import saved_model
 
     if cli.EXPORT_DIR.value:
         model = saved_model.from_export(pathlib.Path(cli.EXPORT_DIR.value))

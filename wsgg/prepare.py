@@ -10,13 +10,14 @@ import shlex
 
 from absl import flags
 
-from wsgg import cli, limits
 from wsgg.building import build
 from wsgg.building.from_photos import Photos
 from wsgg.data import word_files
-from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
 from wsgg.sources import downloads, formats, paper
+from wsgg.sources.columns import Named
+from wsgg.utils import cli, limits
+from wsgg.utils.errors import UserError
 
 cli.uses(
     __name__,
@@ -85,7 +86,7 @@ def main() -> None:
     classes = [(entry.word, entry.role) for entry in word_files.read(closed)] if closed else []
     if closed and not classes:
         raise UserError(f"{closed}: holds no words")
-    hints = formats.Hints(cli.columns(), photos.paths if photos else {})
+    hints = formats.Hints(Named(*cli.columns()), photos.paths if photos else {})
 
     if _DATASET.value:
         public = downloads.Downloads(pathlib.Path(_MANUAL_DIR.value))

@@ -8,9 +8,9 @@ import pathlib
 
 from absl import flags
 
-from wsgg import cli, files, progress
 from wsgg.data import graph_lines
-from wsgg.storage import experiment
+from wsgg.models import experiment
+from wsgg.utils import cli, files, progress
 
 cli.uses(__name__, cli.MODEL_DIR, cli.CHECKPOINT, cli.OUTPUT)
 _GRAPHS = flags.DEFINE_string("graphs", None, "Scene graph JSON Lines, with or without boxes.")
@@ -20,8 +20,8 @@ def main() -> None:
     path, output = (pathlib.Path(cli.required(flag)) for flag in (_GRAPHS, cli.OUTPUT))
     run = experiment.load(None, cli.required(cli.MODEL_DIR), kind="GLAT")
     files.check_outputs([output], [path, *run.folder.own_files()])
+    from wsgg.models.glat.refinement import Refinement
     from wsgg.models.loading import trained_model
-    from wsgg.serving.refinement import Refinement
 
     refine, count = Refinement(trained_model(run, cli.CHECKPOINT.value)), 0
     with files.writing(output) as file:

@@ -8,8 +8,8 @@ import pathlib
 
 from absl import flags
 
-from wsgg import cli, files
-from wsgg.errors import UserError
+from wsgg.utils import cli, files
+from wsgg.utils.errors import UserError
 
 _LOGS_DIR = flags.DEFINE_string(
     "logs_dir", "logs", "Holds a model folder for each experiment, named as its config is."

@@ -10,14 +10,13 @@ from collections.abc import Iterator
 
 from absl import flags
 
-from wsgg import cli, files, progress
-from wsgg.data import graph_lines
-from wsgg.errors import UserError
-from wsgg.evaluation import reports, scoring
-from wsgg.names import Key
-from wsgg.photos import reading
+from wsgg.data import graph_lines, photo_files
+from wsgg.data.names import Key
+from wsgg.metrics import printing, scoring
 from wsgg.sources import formats
 from wsgg.sources.image import Image, Source, joined
+from wsgg.utils import cli, files, progress
+from wsgg.utils.errors import UserError
 
 cli.uses(__name__, cli.ANNOTATIONS, cli.OUTPUT, cli.IMAGES)
 _PREDICTIONS = flags.DEFINE_string("predictions", None, "Scene graph JSON Lines, with boxes.")
@@ -42,7 +41,7 @@ _NOTES = {
 
 
 def sources(paths: list[str]) -> list[Source]:
-    photos = reading.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
+    photos = photo_files.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
     return [formats.source(pathlib.Path(path), formats.Hints(photos=photos)) for path in paths]
 
 
@@ -81,7 +80,7 @@ def main() -> None:
     path, output = cli.required(_PREDICTIONS), cli.OUTPUT.value and pathlib.Path(cli.OUTPUT.value)
     if output:
         inputs = [path, *cli.ANNOTATIONS.value, _TRAINING.value or path]
-        files.check_outputs([output, reports.predicates_path(output)], inputs)
+        files.check_outputs([output, printing.predicates_path(output)], inputs)
     given = sources(cli.ANNOTATIONS.value)
     predicates = max(len(source.predicates) * source.is_benchmark for source in given)
     protocol = scoring.Protocol(_PIXEL_IOU.value or bool(predicates), predicates)
@@ -107,13 +106,13 @@ def main() -> None:
         if counts[kind]:
             print(counts[kind], note)
     overlap = "in pixels, +1 on each side" if protocol.in_pixels else "as the original has it"
-    print(reports.table(metrics, f"IoU of 0.5 on both boxes, {overlap}", "predicted boxes"))
+    print(printing.table(metrics, f"IoU of 0.5 on both boxes, {overlap}", "predicted boxes"))
     if predicates:
-        print(f"\n{reports.benchmark_table(metrics)}")
-    print(f"\n{reports.predicates_table(per_predicate)}")
+        print(f"\n{printing.benchmark_table(metrics)}")
+    print(f"\n{printing.predicates_table(per_predicate)}")
     if output:
         named = {f"metrics/{name}": value for name, value in metrics.items()}
-        reports.write(output, named, reports.predicates_csv(per_predicate))
+        printing.write(output, named, printing.predicates_csv(per_predicate))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ python -m wsgg.train --pipeline_proto=CONFIG [--model_dir=FOLDER] [--job=JOB]
 
 from absl import flags
 
-from wsgg import cli, config
-from wsgg.errors import UserError
-from wsgg.storage import experiment
+from wsgg import config
+from wsgg.models import experiment
+from wsgg.utils import cli
+from wsgg.utils.errors import UserError
 
 cli.uses(
     __name__,

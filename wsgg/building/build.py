@@ -10,17 +10,18 @@ import shutil
 import sqlite3
 from collections.abc import Sequence
 
-from wsgg import config, files
-from wsgg.building import report, sizing, vectors, vocabularies
+from wsgg import config
+from wsgg.building import build_report, sizing, vectors, vocabularies
 from wsgg.building.feature_folder import FeatureFolder
 from wsgg.building.from_photos import Photos
 from wsgg.building.staging import Staging
 from wsgg.data import extractors, features
 from wsgg.data.graph_lines import SPLITS
 from wsgg.data.roles import Role
-from wsgg.errors import UserError
 from wsgg.parsing.parser import Parser
 from wsgg.sources.image import Dropped, Image, Source
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Build:
     def _write(self, folder: pathlib.Path, staged: pathlib.Path) -> list[str]:
         with contextlib.closing(Staging(staged)) as staging:
             set_aside = self._stage(staging)
-            dropped = list(report.dropped(staging.dropped()))
+            dropped = list(build_report.dropped(staging.dropped()))
             sizes = {split: size for split in SPLITS if (size := staging.sizes()[split])}
             if "train" not in sizes:
                 raise UserError("; ".join(["no image is left to train on", *dropped]))
@@ -102,7 +103,7 @@ class Build:
         words = vocabularies.write(folder, options, tallies["train"], classes, self.word_vectors)
         sizing.fit_batch(pipeline, len(words.training))
         (folder / "pipeline.pbtxt").write_text(config.to_text(pipeline), encoding="utf-8")
-        return [*dropped, *report.kept(tallies, words, pipeline, set_aside)]
+        return [*dropped, *build_report.kept(tallies, words, pipeline, set_aside)]
 
     def _classes(self) -> vocabularies.Classes:
         """A data set's classes are all that is predicted, unless other files come with it."""

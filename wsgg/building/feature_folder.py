@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from wsgg import files, names
-from wsgg.data import features
-from wsgg.errors import UserError
+from wsgg.data import features, names
 from wsgg.sources.image import Image
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 
 class FeatureFolder:

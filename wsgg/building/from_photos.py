@@ -5,9 +5,10 @@ import pathlib
 from collections.abc import Iterable
 
 from wsgg.data import features as feature_files
-from wsgg.errors import UserError
-from wsgg.photos import detector, extraction, reading
+from wsgg.data import photo_files
+from wsgg.detectors import detector, extraction
 from wsgg.sources.image import Dropped, Image
+from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
 
@@ -16,8 +17,8 @@ class Photos:
     def __init__(self, folder: pathlib.Path, features: pathlib.Path, source: str | None) -> None:
         """`features` is where they are kept, so that a later build needn't extract them again."""
         self._folder, self._features, self._source = folder, features, source
-        self.paths = reading.find(folder)
-        self._names = reading.names_of(self.paths)
+        self.paths = photo_files.find(folder)
+        self._names = photo_files.names_of(self.paths)
         self.skipped: list[str] = []
 
     def extract(self, images: Iterable[Image], may_lack: bool) -> None:

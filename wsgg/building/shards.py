@@ -19,14 +19,14 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.utils import shard_utils
 
-from wsgg import progress
 from wsgg.building.staging import Staging
 from wsgg.building.tally import Tally
 from wsgg.data import features, records
 from wsgg.data.scene_graphs import BoxedTriples
-from wsgg.errors import UserError
 from wsgg.parsing.inflection import Inflections
 from wsgg.parsing.parser import Parser
+from wsgg.utils import progress
+from wsgg.utils.errors import UserError
 
 _NO_TRIPLES = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from wsgg import config, limits
+from wsgg import config
 from wsgg.building import vocabularies
 from wsgg.building.tally import Tally
 from wsgg.protos.pipeline_pb2 import Pipeline
+from wsgg.utils import limits
 
 _EPOCHS, _IMPROVED_EPOCHS = 100, 75  # The paper's VG-GT-Graph runs for 88.
 _FEWEST_STEPS, _MOST_STEPS = 500, 200_000

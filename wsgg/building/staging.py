@@ -11,10 +11,11 @@ import pickle
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 
-from wsgg import names, progress
-from wsgg.errors import UserError
-from wsgg.names import Key
+from wsgg.data import names
+from wsgg.data.names import Key
 from wsgg.sources.image import Dropped, Image, check_same, joined
+from wsgg.utils import progress
+from wsgg.utils.errors import UserError
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from wsgg import limits
 from wsgg.data.roles import Uses
 from wsgg.data.scene_graphs import TextGraph, normalize, split_node
-from wsgg.errors import UserError
 from wsgg.sources.image import Image
+from wsgg.utils import limits
+from wsgg.utils.errors import UserError
 
 
 class Tally:

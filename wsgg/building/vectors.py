@@ -13,9 +13,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from wsgg import files
-from wsgg.errors import UserError
 from wsgg.parsing import language
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 # Besides the data's words, so that a model can later predict others. Frequent ones come first.
 COMMON_WORDS = 50_000

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wsgg import limits
 from wsgg.building import vectors
 from wsgg.building.tally import Tally
 from wsgg.data import roles
 from wsgg.data.roles import Role
 from wsgg.data.scene_graphs import normalize
 from wsgg.data.word_files import DEFAULT_COUNT
-from wsgg.errors import UserError
 from wsgg.protos.model_pb2 import PreprocessOptions
+from wsgg.utils import limits
+from wsgg.utils.errors import UserError
 
 _ENTITIES, _PREDICATES = 150, 50  # as many as in Xu's split
 _FEW_WORDS = 1000  # Up to so many, even the rarest is kept.

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wsgg import limits
 from wsgg.data.scene_graphs import TextGraph, split_node
 from wsgg.data.vocabulary import Vocabulary
+from wsgg.utils import limits
 
 Array = Any  # a NumPy array on the way in, a tensor in the model
 

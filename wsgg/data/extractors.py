@@ -6,7 +6,7 @@ A fourth part tells apart what the digest doesn't cover. Two records are compare
 import hashlib
 from collections.abc import Iterable
 
-from wsgg.errors import UserError
+from wsgg.utils.errors import UserError
 
 DETR_DINO, FASTER_RCNN = "detr-dinov2", "faster-rcnn"
 

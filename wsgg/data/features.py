@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wsgg import boxes, files, limits
-from wsgg.errors import UserError
+from wsgg.utils import boxes, files, limits
+from wsgg.utils.errors import UserError
 
 
 class Features(NamedTuple):

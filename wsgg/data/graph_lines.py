@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wsgg import boxes, files, limits
+from wsgg.data.names import Key
 from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples, TextGraph, join_node, plain
-from wsgg.errors import UserError
-from wsgg.names import Key
+from wsgg.utils import boxes, files, limits
+from wsgg.utils.errors import UserError
 
 SPLITS = ("train", "val", "test")
 _SPLIT_NAMES = {name: name for name in SPLITS} | {

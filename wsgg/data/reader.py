@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from wsgg import limits
 from wsgg.data import batches, detections, extractors, tasks
 from wsgg.data.batches import Batch, Capacity, Example
-from wsgg.data.prefetch import In, Out, map_ahead
 from wsgg.data.records import EXTRACTOR, LABEL, SCORE, Record
 from wsgg.data.scene_graphs import TextGraph
 from wsgg.data.tfrecord import RecordFiles
 from wsgg.data.vocabulary import Vocabulary
-from wsgg.errors import UserError
 from wsgg.protos.reader_pb2 import CaptionGraphReader
+from wsgg.utils import limits
+from wsgg.utils.errors import UserError
+from wsgg.utils.threads import In, Out, map_ahead
 
 _SAMPLE_SIZE = 512  # records
 _PREFETCH_BYTES = 2**24

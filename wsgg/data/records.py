@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from wsgg import limits
-from wsgg.boxes import SIDES
 from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples, TextGraph
-from wsgg.errors import UserError
+from wsgg.utils import limits
+from wsgg.utils.boxes import SIDES
+from wsgg.utils.errors import UserError
 
 ID = "id"
 NAME = "image/name"

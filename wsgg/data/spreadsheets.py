@@ -9,9 +9,9 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from wsgg import files
-from wsgg.errors import UserError
-from wsgg.names import is_photo_name
+from wsgg.data.names import is_photo_name
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 SEPARATORS = "\t,;|"
 TOTAL = re.compile(r"(?i)\W*((grand |sub)?totals?|sum)\W*")  # the first cell of a total row

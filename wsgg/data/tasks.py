@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wsgg import limits
-from wsgg.boxes import pairwise_iou
 from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples
-from wsgg.errors import UserError
+from wsgg.utils import limits
+from wsgg.utils.boxes import pairwise_iou
+from wsgg.utils.errors import UserError
 
 TITLES = {"sgdet": "SGDet", "sgcls": "SGCls", "predcls": "PredCls"}
 WITH_BOXES = ("sgcls", "predcls")

@@ -22,8 +22,8 @@ from typing import IO, NamedTuple
 
 import google_crc32c
 
-from wsgg import files
-from wsgg.errors import UserError
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
 _HEADER = struct.Struct("<QI")  # the data's length, and the length's checksum

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wsgg import files, limits
 from wsgg.data import roles, word_files
 from wsgg.data.roles import Role, Roles
 from wsgg.data.scene_graphs import normalize
-from wsgg.errors import UserError
 from wsgg.protos.model_pb2 import PreprocessOptions
+from wsgg.utils import files, limits
+from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from wsgg import files
 from wsgg.data import spreadsheets
 from wsgg.data.roles import Role
 from wsgg.data.scene_graphs import normalize
 from wsgg.data.spreadsheets import Row, heading, most
-from wsgg.errors import UserError
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
 DEFAULT_COUNT = 1000

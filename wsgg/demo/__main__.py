@@ -8,8 +8,8 @@ The folder must be new or empty. By default it is logs/demo-1, then logs/demo-2,
 import itertools
 import pathlib
 
-from wsgg import cli
-from wsgg.errors import UserError
+from wsgg.utils import cli
+from wsgg.utils.errors import UserError
 
 cli.uses(__name__, cli.OVERRIDE, cli.OUTPUT_DIR)
 

@@ -8,15 +8,18 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from wsgg import config, files
+from wsgg import config
 from wsgg.data import records
 from wsgg.data.reader import Reader
 from wsgg.demo import world
+from wsgg.inference import prediction
+from wsgg.models import experiment
+from wsgg.models.base.evaluator import Evaluator
 from wsgg.models.loading import decoder_of, new_model
-from wsgg.serving import drawing, prediction, saved_model
-from wsgg.storage import experiment
+from wsgg.serving import saved_model
 from wsgg.training import jobs
-from wsgg.training.evaluator import Evaluator
+from wsgg.utils import files
+from wsgg.visualize import drawing
 
 _log = logging.getLogger(__name__)
 _SCENES = {"train": 2000, "val": 200, "test": 200}

@@ -4,19 +4,20 @@ from typing import Any
 
 import keras
 
-from wsgg import config, runtime
+from wsgg import config
 from wsgg.data.vocabulary import Vocabulary
-from wsgg.models.base_decoder import BaseDecoder, FoldedDecoder
-from wsgg.models.cap2sg import Cap2SG
-from wsgg.models.constrained import ConstrainedDecoder
-from wsgg.models.decoder import Decoder
-from wsgg.models.fused import FusedDecoder
-from wsgg.models.glat import Glat
-from wsgg.models.pair_decoder import PairDecoder
-from wsgg.models.pairwise import Pairwise
-from wsgg.models.text_model import TextModel
+from wsgg.models.base.constrained import ConstrainedDecoder
+from wsgg.models.base.decoder import BaseDecoder, FoldedDecoder
+from wsgg.models.base.generator import TextModel
+from wsgg.models.cap2sg.decoder import Decoder
+from wsgg.models.cap2sg.model import Cap2SG
+from wsgg.models.experiment import PLAIN, Decoding, Experiment
+from wsgg.models.glat.decoder import FusedDecoder
+from wsgg.models.glat.model import Glat
+from wsgg.models.pairwise.decoder import PairDecoder
+from wsgg.models.pairwise.model import Pairwise
 from wsgg.storage import checkpoints
-from wsgg.storage.experiment import PLAIN, Decoding, Experiment
+from wsgg.utils import runtime
 
 
 def new_model(experiment: Experiment) -> Any:

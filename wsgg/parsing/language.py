@@ -5,7 +5,7 @@ import pathlib
 from collections.abc import Sequence
 from typing import Any
 
-from wsgg.errors import UserError
+from wsgg.utils.errors import UserError
 
 DEFAULT = "en_core_web_sm"
 

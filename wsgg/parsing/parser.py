@@ -10,11 +10,11 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
-from wsgg import limits
-from wsgg.data.prefetch import map_ahead
 from wsgg.data.scene_graphs import TextGraph, join_node, plain
-from wsgg.errors import UserError
 from wsgg.parsing import language
+from wsgg.utils import limits
+from wsgg.utils.errors import UserError
+from wsgg.utils.threads import map_ahead
 
 T = TypeVar("T")
 _BATCH = 12_000  # characters: about 250 captions, where spaCy is fastest

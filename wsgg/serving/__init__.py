@@ -1,1 +1,1 @@
-"""SavedModels, predicted graphs and their pictures."""
+"""The SavedModel: its signatures, and writing and opening it."""

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from wsgg import config, files, runtime
+from wsgg import config
 from wsgg.data.vocabulary import Vocabulary
-from wsgg.errors import UserError
-from wsgg.models.base_decoder import BaseDecoder
+from wsgg.models.base.decoder import BaseDecoder
+from wsgg.models.experiment import PLAIN, Decoding, Experiment
 from wsgg.models.loading import trained_decoder
 from wsgg.serving.signatures import Outputs, Signatures
-from wsgg.storage.experiment import PLAIN, Decoding, Experiment
+from wsgg.utils import files, runtime
+from wsgg.utils.errors import UserError
 
 FORMAT = 1
 _DESCRIPTION = "assets.extra/wsgg.json"

@@ -4,11 +4,11 @@ import functools
 
 import tensorflow as tf
 
-from wsgg import limits
 from wsgg.data import detections, records
 from wsgg.data.batches import PROPOSAL_SIZES, Proposals
-from wsgg.models.base_decoder import BaseDecoder
-from wsgg.serving import outputs
+from wsgg.decoding import outputs
+from wsgg.models.base.decoder import BaseDecoder
+from wsgg.utils import limits
 
 Outputs = dict[str, tf.Tensor]
 

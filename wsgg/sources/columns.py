@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from wsgg.data.graph_lines import is_split
+from wsgg.data.names import is_photo_name
 from wsgg.data.spreadsheets import Row, heading, most
-from wsgg.errors import UserError
-from wsgg.names import is_photo_name
+from wsgg.utils.errors import UserError
 
 TITLE_ROWS = 30  # The table starts within so many.
 _OF = "((image|img|photo|picture) ?)"

@@ -4,7 +4,7 @@ import logging
 import pathlib
 from typing import NamedTuple
 
-from wsgg.errors import UserError
+from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
 _GENOME = "https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset"

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from wsgg import files
 from wsgg.data import graph_lines
-from wsgg.errors import UserError
-from wsgg.names import PHOTO_SUFFIX
+from wsgg.data.names import PHOTO_SUFFIX
 from wsgg.sources import coco, json_files, own, tables, visual_genome, vrd
 from wsgg.sources.columns import Named
 from wsgg.sources.image import Dropped, Image, Source
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 
 class Hints(NamedTuple):

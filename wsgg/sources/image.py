@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wsgg.boxes import pairwise_iou
+from wsgg.data.names import Key, fits
 from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples, TextGraph, plain
-from wsgg.errors import UserError
-from wsgg.names import Key, fits
+from wsgg.utils.boxes import pairwise_iou
+from wsgg.utils.errors import UserError
 
 
 class Image(NamedTuple):

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import ijson
 
-from wsgg import files
-from wsgg.errors import UserError
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 
 def items(path: pathlib.Path, prefix: str = "item") -> Iterator[Any]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from wsgg.data import graph_lines
 from wsgg.data.graph_lines import Graph
-from wsgg.errors import UserError
 from wsgg.sources.image import Image
+from wsgg.utils.errors import UserError
 
 
 def images(graphs: Iterable[Graph], reparse: bool = False) -> Iterator[Image]:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from wsgg.errors import UserError
 from wsgg.sources import coco, downloads, json_files, pickles, visual_genome
 from wsgg.sources.downloads import Downloads
 from wsgg.sources.image import Dropped, Image, Source, annotated
+from wsgg.utils.errors import UserError
 
 SETTINGS = ("vg_gt_graph", "vg_cap_graph", "coco_cap_graph")
 # Each split's folder, and its pickles of the split, the graphs and the names.

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from wsgg import files
-from wsgg.errors import UserError
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 
 class _Type:

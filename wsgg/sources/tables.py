@@ -11,15 +11,15 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from wsgg import files
 from wsgg.data import spreadsheets
 from wsgg.data.graph_lines import is_split, split_name
+from wsgg.data.names import is_photo_name
 from wsgg.data.spreadsheets import Row
-from wsgg.errors import UserError
-from wsgg.names import is_photo_name
 from wsgg.sources import columns
 from wsgg.sources.columns import Layout, Named
 from wsgg.sources.image import Dropped, Image
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 _WHAT = "caption file"
 _SAMPLE = columns.TITLE_ROWS + 70  # rows, which the layout is told from

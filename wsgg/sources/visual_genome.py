@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from wsgg import files
+from wsgg.data import photo_files
+from wsgg.data.photo_files import Frame
 from wsgg.data.scene_graphs import BoxedObjects, plain
-from wsgg.errors import UserError
-from wsgg.photos import reading
-from wsgg.photos.reading import Frame
 from wsgg.sources import json_files
 from wsgg.sources.image import Dropped, Image, Source, annotated
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 _CORRUPT = (1592, 1722, 4616, 4617)  # photos that Xu's VG-SGG.h5 has no rows for
 _XU_IMAGES, _XU_VALIDATION = 108_073, 5000
@@ -138,15 +138,15 @@ class _Frames:
         self._photos = photos or {
             f"{folder.name}/{name}": folder / name
             for folder in sorted(path.parent.glob("VG_100K*"))
-            for name in filter(reading.is_photo, files.walk(folder))
+            for name in filter(photo_files.is_photo, files.walk(folder))
         }
-        self._names = reading.names_of(self._photos)
+        self._names = photo_files.names_of(self._photos)
 
     def of_photo(self, image_id: int, where: str) -> Frame | None:
         name = self._names.find(str(image_id), where)
         try:
-            return reading.frame(self._photos[name]) if name else None
-        except reading.UnreadableError:
+            return photo_files.frame(self._photos[name]) if name else None
+        except photo_files.UnreadableError:
             return None
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from wsgg import files
-from wsgg.errors import UserError
-from wsgg.names import PHOTO_SUFFIX
-from wsgg.photos import reading
+from wsgg.data import photo_files
+from wsgg.data.names import PHOTO_SUFFIX
 from wsgg.sources import json_files
 from wsgg.sources.image import Dropped, Image, Source, annotated
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 
 def source(path: pathlib.Path, photos: Mapping[str, pathlib.Path]) -> Source:
@@ -20,10 +20,10 @@ def source(path: pathlib.Path, photos: Mapping[str, pathlib.Path]) -> Source:
         list(json_files.items(path.with_name(name))) for name in ("objects.json", "predicates.json")
     )
     folder = path.parent
-    photos = photos or {n: folder / n for n in files.walk(folder) if reading.is_photo(n)}
+    photos = photos or {n: folder / n for n in files.walk(folder) if photo_files.is_photo(n)}
     if not photos:
         raise UserError(f"{path}: needs its photos under the same folder, for their sizes")
-    names, split = reading.names_of(photos), "".join(re.findall("_(train|test)$", path.stem))
+    names, split = photo_files.names_of(photos), "".join(re.findall("_(train|test)$", path.stem))
 
     def images() -> Iterator[Image | Dropped]:
         for name, relations in json_files.pairs(path):
@@ -35,8 +35,8 @@ def source(path: pathlib.Path, photos: Mapping[str, pathlib.Path]) -> Source:
                 yield Dropped(where, "no relations" if photo else "no photo")
                 continue
             try:
-                frame = reading.frame(photos[photo])
-            except reading.UnreadableError:
+                frame = photo_files.frame(photos[photo])
+            except photo_files.UnreadableError:
                 yield Dropped(where, "its photo can't be read")
                 continue
             with json_files.layout(where):

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from wsgg import files
-from wsgg.errors import UserError
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 FORMAT = 1  # of everything in a model folder
 Arrays = dict[str, np.ndarray]

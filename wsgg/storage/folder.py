@@ -10,14 +10,15 @@ import re
 from collections.abc import Iterator
 from typing import TypeVar
 
-from wsgg import config, files
-from wsgg.data.node_graphs import NodeWords
+from wsgg import config
 from wsgg.data.roles import Role
 from wsgg.data.vocabulary import Vocabularies, Vocabulary
-from wsgg.errors import UserError
+from wsgg.models.glat.node_graphs import NodeWords
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint, DamagedError
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
 Words = TypeVar("Words", Vocabularies, NodeWords)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from wsgg.errors import UserError
+from wsgg.utils.errors import UserError
 
 _TRAINERS = ("chief", "worker")
 _EXAMPLE = (

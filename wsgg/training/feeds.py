@@ -7,16 +7,17 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
-from wsgg import config, limits
-from wsgg.data import node_graphs
+from wsgg import config
 from wsgg.data.batches import Batch
-from wsgg.data.node_graphs import NodeBatch, NodeGraphs
-from wsgg.data.prefetch import map_ahead
 from wsgg.data.reader import Reader, TextBatches
 from wsgg.data.records import EXTRACTOR
-from wsgg.errors import UserError
-from wsgg.storage.experiment import Experiment
-from wsgg.training import glat_data
+from wsgg.models.experiment import Experiment
+from wsgg.models.glat import graphs as glat_data
+from wsgg.models.glat import node_graphs
+from wsgg.models.glat.node_graphs import NodeBatch, NodeGraphs
+from wsgg.utils import limits
+from wsgg.utils.errors import UserError
+from wsgg.utils.threads import map_ahead
 
 
 class RecordFeed:

@@ -4,25 +4,28 @@ import logging
 
 import tensorflow as tf
 
-from wsgg import config, config_checks, files
+from wsgg import config
+from wsgg.config import checks
 from wsgg.data.reader import Reader
-from wsgg.errors import UserError
-from wsgg.evaluation import reports
+from wsgg.metrics import printing
+from wsgg.models.base.evaluator import Evaluator
+from wsgg.models.experiment import PLAIN, Decoding, Experiment
+from wsgg.models.glat import graphs as glat_data
+from wsgg.models.glat.evaluator import GlatEvaluator
 from wsgg.models.loading import trained_decoder, trained_model
-from wsgg.storage.experiment import PLAIN, Decoding, Experiment
-from wsgg.training import cluster, glat_data
+from wsgg.training import cluster
 from wsgg.training.evaluation import Evaluation
-from wsgg.training.evaluator import Evaluator
-from wsgg.training.glat_evaluator import GlatEvaluator
 from wsgg.training.loop import Trainer
 from wsgg.training.validation import Validator
+from wsgg.utils import files
+from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
 
 
 def train(experiment: Experiment, validate: bool = True, all_devices: bool = True) -> None:
     folder, pipeline, _ = experiment
-    config_checks.check_training(pipeline)
+    checks.check_training(pipeline)
     if not folder.has_model() and any(folder.path.glob("model.ckpt-*.index")):
         raise UserError(
             f"{folder}: holds checkpoints of the original; "
@@ -72,7 +75,7 @@ def test(
 ) -> Evaluation:
     """Writes the original's CSV, and beside it one of recall per predicate."""
     pipeline, path = experiment.pipeline, experiment.folder.path / result_file
-    files.check_outputs([path, reports.predicates_path(path)], experiment.folder.own_files())
+    files.check_outputs([path, printing.predicates_path(path)], experiment.folder.own_files())
     if config.is_glat(pipeline):
         evaluator = GlatEvaluator(experiment, trained_model(experiment, which), "test_reader")
         evaluation = evaluator.evaluate(with_baseline=True)
@@ -87,6 +90,6 @@ def test(
         problem = f"{reader.files.paths[0]}: no record has scene_graph/ triples to recall"
     if evaluation.score is None:
         raise UserError(problem)
-    reports.write(path, evaluation.metrics, evaluation.predicates)
+    printing.write(path, evaluation.metrics, evaluation.predicates)
     _log.info("\n".join(filter(None, [f"Test: {evaluation}", evaluation.report, f"Wrote {path}"])))
     return evaluation

@@ -9,18 +9,19 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from wsgg import config, progress
-from wsgg.errors import UserError
+from wsgg import config
+from wsgg.models.experiment import Experiment
 from wsgg.models.loading import new_model
 from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint
-from wsgg.storage.experiment import Experiment
 from wsgg.storage.folder import ModelFolder
 from wsgg.training import cluster
 from wsgg.training.feeds import GraphFeed, RecordFeed
 from wsgg.training.step import Report, Step
 from wsgg.training.summaries import Summaries
 from wsgg.training.validation import Validator
+from wsgg.utils import progress
+from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from wsgg.layers.dropout import Dropout
-from wsgg.layers.losses import Mean
-from wsgg.models.base import Model, compiled
+from wsgg.models.base.model import Model, compiled
+from wsgg.models.cap2sg.losses import Mean
 from wsgg.protos.pipeline_pb2 import TrainConfig
 from wsgg.training import optimizers
 

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from wsgg.errors import UserError
+from wsgg.utils.errors import UserError
 
 
 class Summaries:

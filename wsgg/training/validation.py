@@ -7,15 +7,15 @@ import time
 
 from wsgg import config
 from wsgg.data.reader import Reader
+from wsgg.models.base.evaluator import Evaluator
+from wsgg.models.experiment import Experiment
+from wsgg.models.glat.evaluator import GlatEvaluator
 from wsgg.models.loading import decoder_of, new_model
-from wsgg.serving import drawing
 from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint
-from wsgg.storage.experiment import Experiment
 from wsgg.training.evaluation import Evaluation
-from wsgg.training.evaluator import Evaluator
-from wsgg.training.glat_evaluator import GlatEvaluator
 from wsgg.training.summaries import Summaries
+from wsgg.visualize import drawing
 
 _log = logging.getLogger(__name__)
 

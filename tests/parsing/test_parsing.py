@@ -1,0 +1,126 @@
+import json
+import os
+import random
+
+import pytest
+import sng_parser
+
+from tests import support
+from wsgg.data.scene_graphs import TextGraph, split_node
+from wsgg.parsing import language
+from wsgg.parsing.inflection import Inflections
+from wsgg.parsing.parser import Parser
+from wsgg.utils import limits
+
+pytestmark = support.needs_spacy
+
+
+def facts(caption, mended=True):
+    (graph,) = Parser(mended=mended).parse([caption])
+    nodes = [split_node(node) for node in graph.nodes]
+    found = {f"{nodes[s][0]}, {predicate}, {nodes[o][0]}" for s, predicate, o in graph.edges}
+    return found | {f"{name}: {word}" for name, words in nodes for word in words}
+
+
+# Each kind of fault, in two sentences.
+CASES = """
+three trucks are parked next to a red barn | trucks, parked next to, barn; barn: red
+two boats are tied next to a dock | boats, tied next to, dock
+a girl is standing in front of a bakery | girl, standing in front of, bakery
+a window on the left side of a bus | window, on left side of, bus
+a kitten sleeping on top of a sofa | kitten, sleeping on top of, sofa
+a lizard resting on top of a stone | lizard, resting on top of, stone
+the lamp is on the desk | lamp, on, desk
+a bird is on the branch and a cat is under the tree | bird, on, branch; cat, under, tree
+two foxes staring at each other while lying on a rock | foxes, lying on, rock
+a woman smiles as she stands on a hill | woman, stands on, hill
+a dog that lies on a rug | dog, lies on, rug
+a boy watching a woman who holds a kite | boy, watching, woman; woman, holds, kite
+a fork, a knife and a spoon on a napkin | fork, on, napkin; knife, on, napkin; spoon, on, napkin
+a man is holding a cup and a plate | man, holding, cup; man, holding, plate
+the car is red | car: red
+the sky is blue and clear | sky: blue; sky: clear
+a table with a vase on it | vase, on, table
+a herd of sheep in a field | sheep, in, field
+a photo of a dog on a bed | dog, on, bed
+the tail of a zebra | zebra, has, tail
+a bowl of soup | soup, in, bowl
+a hat on a man's head | hat, on, head; man, has, head
+a cart pulled by a horse | horse, pulling, cart
+a car parked by a fence | car, parked by, fence
+a man in a hat riding a horse | man, wearing, hat; man, riding, horse
+the bench a man is sitting on | man, sitting on, bench
+a tennis ball machine on a court | tennis ball machine, on, court
+a snow-covered roof | roof: snow-covered
+the cat is not on the bed |
+a street with no cars |
+"""
+
+
+@pytest.mark.parametrize("case", CASES.strip().splitlines())
+def test_mended_captions(case):
+    caption, _, expected = case.partition("|")
+    assert facts(caption) == {fact.strip() for fact in expected.split(";") if fact}
+
+
+def test_unmended_is_sng_parser_as_the_original_uses_it():
+    model = language.load(language.chosen(None)).path
+    plain = sng_parser.Parser("spacy", model=str(model))
+    captions = [case.partition(" |")[0] for case in CASES.strip().splitlines()]
+    for caption, graph in zip(captions, Parser(mended=False).parse(captions), strict=True):
+        expected = plain.parse(caption + ".")
+        assert [split_node(node) for node in graph.nodes] == [
+            (e["head"], [m["span"] for m in e["modifiers"] if m["dep"] == "amod"])
+            for e in expected["entities"]
+        ]
+        assert graph.edges == [
+            (r["subject"], r["relation"], r["object"]) for r in expected["relations"]
+        ]
+
+
+@pytest.mark.parametrize("mended", [True, False])
+def test_no_caption_breaks_the_parser_or_the_node_format(mended):
+    text = """a the his man men dog's 's it them of with and , . : - is are that while not no
+    red riding parked by on top next to front 3:4 1,000 a,b x:y each other 狗 😀 \x00 \ud800"""
+    words = text.split()
+    rng = random.Random(0)
+    captions = [" ".join(rng.choices(words, k=rng.randrange(12))) for _ in range(3000)]
+    captions += ["", "\t", "a 3:4 screen", "cat, " * 400 + "on " + "mat, " * 400, "red " * 10**6]
+    for graph in Parser(mended=mended).parse(captions):
+        assert len(graph.nodes) <= limits.NODES and len(graph.edges) <= limits.EDGES
+        for node in graph.nodes:
+            name, attributes = split_node(node)
+            assert name and "," not in name and ":" not in "".join(attributes)
+        assert all(p and max(s, o) < len(graph.nodes) for s, p, o in graph.edges)
+
+
+def test_inflections_map_to_the_first_target_with_the_same_lemma():
+    targets = ["man", "Shoes", "tennis racket", "wearing", "wears", "sitting on", "has", "build"]
+    graph = TextGraph(
+        ["men:old", "shoe", "tennis rackets", "building"],
+        [(0, p, 1) for p in ("wore", "wears", "sits on", "sits in", "having")],
+    )
+    nodes, edges = Inflections(targets, language.chosen(None)).apply(graph)
+    assert nodes == ["man:old", "shoes", "tennis racket", "building"]
+    assert [edge[1] for edge in edges] == ["wearing", "wears", "sitting on", "sits in", "has"]
+
+
+def test_the_command_keeps_a_text_files_lines_in_order_with_any_number_of_workers(tmp_path):
+    lines = ["A cup on a desk", "", "a dog, a cat"] * 500
+    (tmp_path / "in.txt").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    for workers in 1, 2:
+        flags = f"--captions={tmp_path}/in.txt", f"--output={tmp_path}/{workers}.jsonl"
+        out = support.run("parse", *flags, f"--workers={workers}")
+        assert "1500 text graphs" in out and "500 have a relation" in out
+    assert (tmp_path / "1.jsonl").read_text() == (tmp_path / "2.jsonl").read_text()
+    graphs = list(map(json.loads, (tmp_path / "1.jsonl").read_text().splitlines()))
+    assert [graph["captions"] for graph in graphs] == [[line] for line in lines]
+    assert graphs[3]["relations"] == [{"subject": 0, "predicate": "on", "object": 1}]
+
+
+def test_a_missing_model_is_explained_and_nothing_is_written(tmp_path):
+    (tmp_path / "in.txt").write_text("a cup")
+    flags = f"--captions={tmp_path}/in.txt", f"--output={tmp_path}/out.jsonl"
+    line = support.refused("parse", *flags, env={"WSGG_SPACY_MODEL": "en_gone"})
+    assert "python -m spacy download en_gone" in line
+    assert os.listdir(tmp_path) == ["in.txt"]

@@ -1,0 +1,1 @@
+"""From photos to proposals: boxes, with a feature vector each."""

@@ -1,0 +1,142 @@
+"""The default detector: DETR's objects and DINOv2's regions, described by DINOv2's features."""
+
+import contextlib
+import hashlib
+import pathlib
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import timm  # noqa: F401  DETR's backbone. transformers would miss it only after the download.
+import torch
+import transformers
+from PIL import Image
+
+from wsgg.data import extractors
+from wsgg.data.features import Features
+from wsgg.detectors import regions
+from wsgg.utils.errors import UserError
+
+# Changing any of these changes the features, and needs a new version in the identity.
+_DETR_SIDE, _DINO_SIDE, _PATCH = 480, 336, 14  # Photos are made square, so batches need no padding.
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_PROPOSALS, _OBJECTS, _CONFIDENT, _OVERLAP = 36, 16, 0.5, 0.55
+_REVISIONS = {
+    "detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+}
+_IDENTITY, _PINNED_DIGEST = f"{extractors.DETR_DINO}/1/079434886db4", "d3507851244e"
+REGION = "region"  # the label of a proposal that isn't DETR's
+
+
+class DetrDino:
+    longer_side = 1024
+
+    def __init__(self, folder: pathlib.Path | None = None) -> None:
+        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.batch_size = 16 if self._device.type == "cuda" else 2
+        self._detr = self._load(transformers.DetrForObjectDetection, "detr-resnet-50", folder)
+        self._dino = self._load(transformers.Dinov2Model, "dinov2-small", folder)
+        self.identity = self._identity(folder) if folder else _IDENTITY
+        self.seconds = 0.0
+
+    def _load(self, kind: Any, name: str, folder: pathlib.Path | None) -> Any:
+        source = str(folder / name) if folder else f"facebook/{name}"
+        try:
+            with _quietly():
+                model = kind.from_pretrained(
+                    source, revision=_REVISIONS[name], use_safetensors=True
+                )
+        except OSError as error:
+            advice = "without a network, --detector can name a folder with both models"
+            raise UserError(f"{source}: can't be loaded; {advice}: {error}") from error
+        return model.eval().to(self._device)
+
+    def _identity(self, folder: pathlib.Path) -> str:
+        """That of the pinned models for a copy of them. Any other weight or label changes it."""
+        labels = repr(sorted(self._detr.config.id2label.items())).encode()
+        paths = (path for name in _REVISIONS for path in (folder / name).glob("*.safetensors"))
+        # By value, as the library renames tensors when it saves them again.
+        tensors = (each for path in paths for each in safetensors.torch.load_file(path).values())
+        values = (each.float().numpy().tobytes() for each in tensors if each.is_floating_point())
+        whole = extractors.digest([labels, *sorted(hashlib.sha256(v).digest() for v in values)])
+        if whole == _PINNED_DIGEST:
+            return _IDENTITY
+        # Stored models know their detector by a digest of these two tensors alone.
+        telling = self._detr.class_labels_classifier.weight, self._dino.layernorm.weight
+        short = extractors.digest(each.numpy(force=True).tobytes() for each in telling)
+        family = f"{extractors.DETR_DINO}/1"
+        return f"{family}/{whole}" if _IDENTITY.endswith(short) else f"{family}/{short}/{whole}"
+
+    @torch.inference_mode()
+    def __call__(
+        self, pictures: Sequence[Image.Image], boxes: Sequence[np.ndarray] | None = None
+    ) -> list[Features]:
+        side = _DINO_SIDE // _PATCH
+        tokens = self._run(self._dino, pictures, _DINO_SIDE).last_hidden_state[:, 1:].cpu()
+        if boxes is None:
+            found = self._run(self._detr, pictures, _DETR_SIDE)
+            queries = zip(
+                found.logits.softmax(-1).cpu().numpy(), found.pred_boxes.cpu().numpy(), strict=True
+            )
+            unit = torch.nn.functional.normalize(tokens, dim=-1)
+            parts = (regions.regions(each, side) for each in torch.cdist(unit, unit).numpy())
+            proposals = [
+                self._propose(*query, own) for query, own in zip(queries, parts, strict=True)
+            ]
+        else:
+            proposals = [Features(own, np.zeros(0)) for own in boxes]
+        return [
+            own._replace(
+                features=(torch.from_numpy(regions.pooling(own.boxes, side)) @ patches).numpy()
+            )
+            for own, patches in zip(proposals, tokens, strict=True)
+        ]
+
+    def _run(self, network: Any, pictures: Sequence[Image.Image], side: int) -> Any:
+        squares = [picture.resize((side, side), Image.Resampling.BILINEAR) for picture in pictures]
+        pixels = torch.from_numpy(np.array(squares)).to(self._device) / 255
+        pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_DEVIATION)
+        start = time.perf_counter()
+        result = network(pixel_values=pixels.permute(0, 3, 1, 2))
+        result[0].sum().item()  # Waits for a GPU.
+        self.seconds += time.perf_counter() - start
+        return result
+
+    def _propose(self, classes: np.ndarray, centred: np.ndarray, parts: np.ndarray) -> Features:
+        """DETR's confident objects, then the regions, then DETR's other guesses."""
+        scores = classes[:, :-1].max(axis=1)  # The last class is "nothing".
+        order = np.argsort(-scores, kind="stable")
+        centres, halves = centred[order][:, [1, 0]], centred[order][:, [3, 2]] / 2
+        boxes = np.concatenate([np.hstack([centres - halves, centres + halves]).clip(0, 1), parts])
+        names = self._detr.config.id2label
+        labels = [names[n] for n in classes[order, :-1].argmax(axis=1).tolist()] + [REGION] * len(
+            parts
+        )
+        # Regions rank just under the confident objects. With no score, training would pass them by.
+        scores = np.pad(scores[order], (0, len(parts)), constant_values=_CONFIDENT)
+
+        objects = regions.distinct(boxes[: (scores > _CONFIDENT).sum()], _OVERLAP, _OBJECTS)
+        rows = np.array([*objects, *range(len(order), len(boxes)), *range(len(order))])
+        rows = rows[regions.distinct(boxes[rows], _OVERLAP, _PROPOSALS)]
+        return Features(
+            boxes[rows], np.zeros(0), [labels[row] for row in rows], scores[rows].tolist()
+        )
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """For loading a model, with the caller's logging and random numbers left as they were."""
+    logs = transformers.logging
+    level, has_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        logs.set_verbosity(level)
+        if has_bars:
+            logs.enable_progress_bar()

@@ -1,1 +1,0 @@
-"""Recall, in NumPy, knowing no model."""

@@ -1,0 +1,1 @@
+"""A loaded model on photos and on records, and the writing of its graphs."""

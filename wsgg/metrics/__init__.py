@@ -1,0 +1,1 @@
+"""Recall and grounding accuracy, in NumPy. Nothing here knows a model."""

@@ -1,0 +1,1 @@
+"""What the trainer, export and prediction need of a model, and what models share."""

@@ -1,0 +1,31 @@
+"""Any decoder's output as one graph, as the field's models give it."""
+
+import tensorflow as tf
+
+from wsgg.data.batches import Proposals
+from wsgg.models.base.decoder import BaseDecoder, Decoded
+
+
+class ConstrainedDecoder(BaseDecoder):
+    """Each box has one name, and each ordered pair of boxes one predicate."""
+
+    def __init__(self, decoder: BaseDecoder) -> None:
+        self._decoder = decoder
+        self.model, self.vocabulary = decoder.model, decoder.vocabulary
+        self.variables = decoder.variables
+
+    def __call__(
+        self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = True
+    ) -> Decoded:
+        if names is None:
+            names = tf.zeros(tf.shape(proposals.boxes)[:2], tf.int32)
+        return self._decoder(proposals, names, constrained=True)
+
+    def both(self, proposals: Proposals, names: tf.Tensor | None = None) -> list[Decoded]:
+        return [self(proposals, names)] * 2
+
+    def refresh(self) -> None:
+        self._decoder.refresh()
+
+    def batch_size(self, proposals: int) -> int:
+        return self._decoder.batch_size(proposals)

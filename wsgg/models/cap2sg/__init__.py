@@ -1,0 +1,1 @@
+"""The paper's model, WSSGG, which its code calls Cap2SG. See docs/model.md."""

@@ -1,0 +1,1 @@
+"""GLAT, which corrects scene graphs by commonsense. See docs/glat.md."""

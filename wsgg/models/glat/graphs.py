@@ -1,0 +1,51 @@
+"""The graphs of a GLAT experiment's readers, as word ids."""
+
+import zlib
+
+import numpy as np
+
+from wsgg import config
+from wsgg.models.experiment import Experiment
+from wsgg.models.glat import graph_reader, perceived
+from wsgg.models.glat.node_graphs import TARGET, NodeGraphs
+from wsgg.protos.pipeline_pb2 import Pipeline
+from wsgg.utils.errors import UserError
+
+
+def holds_out(pipeline: Pipeline) -> bool:
+    """Whether validation takes a share of train_reader's images."""
+    return (
+        not pipeline.HasField("eval_reader") and config.glat_options(pipeline).validation_share > 0
+    )
+
+
+def load(experiment: Experiment, name: str) -> NodeGraphs:
+    pipeline, words = experiment.pipeline, experiment.node_words
+    options = config.glat_options(pipeline)
+    divided = holds_out(pipeline) and name != "test_reader"
+    source = "train_reader" if divided else name
+    if options.HasField("fine_tune"):
+        graphs = perceived.graphs(options.fine_tune, config.reader(pipeline, source), source, words)
+    else:
+        read = graph_reader.read(getattr(pipeline, source), source)
+        graphs = ((image, words.encode(graph, where)) for image, where, graph in read)
+
+    def is_wanted(image: int) -> bool:
+        is_held_out = zlib.crc32(b"%d" % image) < options.validation_share * 2**32
+        return not divided or is_held_out == (name == "eval_reader")
+
+    loaded = NodeGraphs(graph for image, graph in graphs if is_wanted(image))
+    if not (loaded.nodes[:, TARGET].any() or (divided and name == "eval_reader")):
+        raise UserError(f"config: {source} gives no node a target among GLAT's words")
+    return loaded
+
+
+def word_weights(graphs: NodeGraphs, experiment: Experiment) -> np.ndarray:
+    """By target id: 1 for entities, and for predicates more the rarer they are, 1 on average."""
+    words = experiment.node_words
+    weights = np.ones(len(words.words))
+    weights[0] = 0
+    counts = np.bincount(graphs.nodes[:, TARGET], minlength=len(weights))[words.first_predicate :]
+    rarity = np.maximum(counts, 1.0) ** -config.glat_options(experiment.pipeline).balance
+    weights[words.first_predicate :] = rarity * max(counts.sum(), 1) / max(counts @ rarity, 1e-9)
+    return weights

@@ -1,0 +1,1 @@
+"""The improved recipe. See docs/improved.md."""

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of scene graphs: files, flags, progress, registries."""

@@ -1,0 +1,1 @@
+"""Pictures of scene graphs, and the page that shows many."""

@@ -1,0 +1,173 @@
+"""Pictures of scene graphs: labelled boxes, and beside them nodes and arrows."""
+
+import functools
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.utils.boxes import pairwise_iou
+from wsgg.visualize import layout
+
+SIDE = 480  # of the photo, at most
+_GRAPH = np.array([560, SIDE])
+_TITLE, _MARGIN, _LINE, _LONGEST = 34, 12, 20, 130
+_FINER = 2  # Arrows are drawn larger and reduced, as Pillow's lines have no smooth edges.
+_COLOURS = (
+    *("#1f77b4", "#d62728", "#2a8a2a", "#8455b5", "#d96600", "#8c564b"),
+    *("#c2338f", "#0e8590", "#6b6b12", "#3b3bb0", "#555555", "#9c1c4b"),
+)
+_MOST_RELATIONS = 10
+_SAME_BOX = 0.95  # IoU
+_SAME_THING = 0.4  # of the smaller of two predicted boxes with one name
+
+
+class Shown(NamedTuple):
+    things: list[tuple[str, np.ndarray]]
+    relations: list[tuple[int, str, int]]
+
+
+def select(triples: BoxedTriples) -> Shown:
+    """The first ten relations that add something.
+
+    Predictions are many guesses at the same things, so a box keeps its first name, and an ordered
+    pair its first predicate.
+    """
+    things: list[tuple[str, np.ndarray]] = []
+    relations: dict[tuple[int, int], str] = {}
+
+    def find(name: str, box: np.ndarray, among: list[tuple[str, np.ndarray]]) -> int | None:
+        overlaps = pairwise_iou(box[None], np.reshape([b for _, b in among], (-1, 4)))[0]
+        for number, (other, own) in enumerate(among):
+            is_piece = is_predicted and _share(box, own) > _SAME_THING
+            if other == name and (is_piece or overlaps[number] > _SAME_BOX):
+                return number
+        if is_predicted and (overlaps > _SAME_BOX).any():
+            return None
+        among.append((name, box))
+        return len(among) - 1
+
+    is_predicted = triples.log_prob is not None
+    for (s, predicate, o), first, second in zip(*triples[:3], strict=True):
+        trial = list(things)
+        subject, target = find(s, first, trial), find(o, second, trial)
+        if (
+            subject is not None
+            and target not in (None, subject)
+            and len(relations) < _MOST_RELATIONS
+        ):
+            assert target is not None
+            things = trial
+            relations.setdefault((subject, target), predicate)
+    return Shown(things, [(s, predicate, o) for (s, o), predicate in relations.items()])
+
+
+def draw(triples: BoxedTriples, title: str, photo: Image.Image | None = None) -> Image.Image:
+    """Without a photo, the boxes are drawn on a blank."""
+    shown = select(triples)
+    left = _boxes(shown, photo or Image.new("RGB", (1, 1), "#eeeeee"))
+    size = left.width + _GRAPH[0] + 3 * _MARGIN, SIDE + _TITLE + _MARGIN
+    picture = Image.new("RGB", size, "white")
+    picture.paste(left, (_MARGIN, _TITLE + (SIDE - left.height) // 2))
+    picture.paste(_graph(shown), (left.width + 2 * _MARGIN, _TITLE))
+    title = _fitted(title, size[0] - 2 * _MARGIN)
+    ImageDraw.Draw(picture).text((_MARGIN, _TITLE / 2), title, "black", _font(1), "lm")
+    return picture
+
+
+def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:
+    """Of pictures of one size."""
+    width, height = pictures[0].size
+    joined = Image.new("RGB", (width * len(pictures), height))
+    for column, picture in enumerate(pictures):
+        joined.paste(picture, (column * width, 0))
+    return joined
+
+
+def _share(first: np.ndarray, second: np.ndarray) -> float:
+    """Of the smaller box, that the two have in common."""
+    sides = np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])
+    smaller = min(np.prod(box[2:] - box[:2]) for box in (first, second))
+    return float(sides.clip(0).prod() / max(smaller, 1e-9))
+
+
+def _boxes(shown: Shown, photo: Image.Image) -> Image.Image:
+    size = np.maximum(np.array(photo.size) * SIDE // max(photo.size), 1)
+    picture = photo.convert("RGB").resize(tuple(size), Image.Resampling.BICUBIC)
+    pen = ImageDraw.Draw(picture)
+    corners = [
+        np.sort(box.clip(0, 1).reshape(2, 2)[:, ::-1], 0) * (size - 1) for _, box in shown.things
+    ]
+    for number, own in enumerate(corners):
+        pen.rectangle(own.ravel().tolist(), outline=_colour(number), width=2)
+    taken: list[tuple[np.ndarray, np.ndarray]] = []
+    for number, ((name, _), own) in enumerate(zip(shown.things, corners, strict=True)):
+        tag = _size(name)
+        # Above its box, or else in the first free line below that.
+        places = [
+            (own[0] + tag / 2 + [0, n * _LINE]).clip(tag / 2, size - tag / 2) for n in range(-1, 9)
+        ]
+        free = (
+            p for p in places if not any((abs(p - at) < (tag + s) / 2).all() for at, s in taken)
+        )
+        taken.append((next(free, places[0]), tag))
+        _tag(pen, taken[-1][0], name, _colour(number), "white", 1)
+    return picture
+
+
+def _graph(shown: Shown) -> Image.Image:
+    names, predicates = [name for name, _ in shown.things], [p for _, p, _ in shown.relations]
+    sizes, label_sizes = (
+        np.reshape([_size(t) for t in texts], (-1, 2)) for texts in (names, predicates)
+    )
+    placed = layout.arrange(sizes, [(s, o) for s, _, o in shown.relations], label_sizes, _GRAPH)
+    picture = Image.new("RGB", tuple(_GRAPH * _FINER), "white")
+    pen = ImageDraw.Draw(picture)
+    for points, (s, _, _) in zip(placed.arrows, shown.relations, strict=True):
+        if len(points) > 1:
+            tip, back = points[-1], points[-2] - points[-1]
+            back *= 11 / max(np.hypot(*back), 1e-6)
+            head = np.array(
+                [tip, *(tip + back + side * back[::-1] * [1, -1] for side in (-0.4, 0.4))]
+            )
+            pen.line((points * _FINER).ravel().tolist(), _colour(s), 3, "curve")
+            pen.polygon((head * _FINER).ravel().tolist(), _colour(s))
+    for centre, (s, predicate, _) in zip(placed.labels, shown.relations, strict=True):
+        _tag(pen, centre, predicate, "white", _colour(s), _FINER)
+    for number, (centre, name) in enumerate(zip(placed.nodes, names, strict=True)):
+        _tag(pen, centre, name, _colour(number), "white", _FINER)
+    return picture.reduce(_FINER)
+
+
+def _tag(
+    pen: ImageDraw.ImageDraw, at: np.ndarray, text: str, fill: str, ink: str, scale: int
+) -> None:
+    half = _size(text) / 2
+    pen.rounded_rectangle((np.r_[at - half, at + half] * scale).tolist(), 4 * scale, fill)
+    pen.text((at * scale).tolist(), _fitted(text, _LONGEST), ink, _font(scale), "mm")
+
+
+def _size(text: str) -> np.ndarray:
+    return np.array([_font(1).getlength(_fitted(text, _LONGEST)) + 8, _LINE])
+
+
+def _fitted(text: str, room: float) -> str:
+    """On one line, and without accents, which Pillow's own font lacks."""
+    text = text[:200].encode(errors="backslashreplace").decode()
+    letters = unicodedata.normalize("NFKD", " ".join(text.split()))
+    text = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    while len(text) > 3 and _font(1).getlength(text) > room:
+        text = text[:-4] + "..."
+    return text
+
+
+def _colour(number: int) -> str:
+    return _COLOURS[number % len(_COLOURS)]
+
+
+@functools.cache
+def _font(scale: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(15 * scale)
