@@ -1,4 +1,7 @@
-"""The default detector: DETR's objects and DINOv2's regions, described by DINOv2's features."""
+"""The default detector: DETR's objects and DINOv2's regions, described by DINOv2's features.
+
+PyTorch is imported late, as every use of a detector imports this module to register it.
+"""
 
 import contextlib
 import hashlib
@@ -8,18 +11,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import safetensors.torch
-import timm  # noqa: F401  DETR's backbone. transformers would miss it only after the download.
-import torch
-import transformers
 from PIL import Image
 
 from wsgg.data import extractors
 from wsgg.data.features import Features
 from wsgg.detectors import regions
+from wsgg.detectors.detector import DETECTORS, Detector
 from wsgg.utils.errors import UserError
 
-# Changing any of these changes the features, and needs a new version in the identity.
+# Changing any of these changes the features, and needs a new version.
 _DETR_SIDE, _DINO_SIDE, _PATCH = 480, 336, 14  # Photos are made square, so batches need no padding.
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PROPOSALS, _OBJECTS, _CONFIDENT, _OVERLAP = 36, 16, 0.5, 0.55
@@ -27,20 +27,34 @@ _REVISIONS = {
     "detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
     "dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
 }
-_IDENTITY, _PINNED_DIGEST = f"{extractors.DETR_DINO}/1/079434886db4", "d3507851244e"
+_PINNED_VERSION, _PINNED_DIGEST = "1/079434886db4", "d3507851244e"
 REGION = "region"  # the label of a proposal that isn't DETR's
 
 
-class DetrDino:
-    longer_side = 1024
+@DETECTORS.register(extractors.DETR_DINO)
+class DetrDino(Detector):
+    """Up to 36 proposals with features 384 wide. Without a folder, it downloads its two models."""
 
     def __init__(self, folder: pathlib.Path | None = None) -> None:
+        try:
+            import scipy  # noqa: F401  For the regions.
+            import timm  # noqa: F401  DETR's backbone, which transformers misses after the download.
+            import torch
+            import transformers
+        except ImportError as error:
+            raise UserError(
+                f"the default detector needs the images extra: pip install '.[images]' ({error})"
+            ) from error
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.batch_size = 16 if self._device.type == "cuda" else 2
         self._detr = self._load(transformers.DetrForObjectDetection, "detr-resnet-50", folder)
         self._dino = self._load(transformers.Dinov2Model, "dinov2-small", folder)
-        self.identity = self._identity(folder) if folder else _IDENTITY
-        self.seconds = 0.0
+        self.version = self._version_of(folder) if folder else _PINNED_VERSION
+
+    @classmethod
+    def recognises(cls, path: pathlib.Path) -> bool:
+        """Whether it is a folder with copies of the two models."""
+        return (path / "dinov2-small").is_dir()
 
     def _load(self, kind: Any, name: str, folder: pathlib.Path | None) -> Any:
         source = str(folder / name) if folder else f"facebook/{name}"
@@ -54,8 +68,10 @@ class DetrDino:
             raise UserError(f"{source}: can't be loaded; {advice}: {error}") from error
         return model.eval().to(self._device)
 
-    def _identity(self, folder: pathlib.Path) -> str:
-        """That of the pinned models for a copy of them. Any other weight or label changes it."""
+    def _version_of(self, folder: pathlib.Path) -> str:
+        """A copy of the pinned models has their version. Any other weight or label changes it."""
+        import safetensors.torch
+
         labels = repr(sorted(self._detr.config.id2label.items())).encode()
         paths = (path for name in _REVISIONS for path in (folder / name).glob("*.safetensors"))
         # By value, as the library renames tensors when it saves them again.
@@ -63,21 +79,22 @@ class DetrDino:
         values = (each.float().numpy().tobytes() for each in tensors if each.is_floating_point())
         whole = extractors.digest([labels, *sorted(hashlib.sha256(v).digest() for v in values)])
         if whole == _PINNED_DIGEST:
-            return _IDENTITY
+            return _PINNED_VERSION
         # Stored models know their detector by a digest of these two tensors alone.
         telling = self._detr.class_labels_classifier.weight, self._dino.layernorm.weight
         short = extractors.digest(each.numpy(force=True).tobytes() for each in telling)
-        family = f"{extractors.DETR_DINO}/1"
-        return f"{family}/{whole}" if _IDENTITY.endswith(short) else f"{family}/{short}/{whole}"
+        return f"1/{whole}" if _PINNED_VERSION.endswith(short) else f"1/{short}/{whole}"
 
-    @torch.inference_mode()
-    def __call__(
-        self, pictures: Sequence[Image.Image], boxes: Sequence[np.ndarray] | None = None
+    def run(
+        self, pictures: Sequence[Image.Image], boxes: Sequence[np.ndarray] | None
     ) -> list[Features]:
+        """Proposes boxes unless they are given, and averages DINOv2's patches over each."""
+        import torch
+
         side = _DINO_SIDE // _PATCH
-        tokens = self._run(self._dino, pictures, _DINO_SIDE).last_hidden_state[:, 1:].cpu()
+        tokens = self._forward(self._dino, pictures, _DINO_SIDE).last_hidden_state[:, 1:].cpu()
         if boxes is None:
-            found = self._run(self._detr, pictures, _DETR_SIDE)
+            found = self._forward(self._detr, pictures, _DETR_SIDE)
             queries = zip(
                 found.logits.softmax(-1).cpu().numpy(), found.pred_boxes.cpu().numpy(), strict=True
             )
@@ -95,12 +112,15 @@ class DetrDino:
             for own, patches in zip(proposals, tokens, strict=True)
         ]
 
-    def _run(self, network: Any, pictures: Sequence[Image.Image], side: int) -> Any:
+    def _forward(self, network: Any, pictures: Sequence[Image.Image], side: int) -> Any:
+        import torch
+
         squares = [picture.resize((side, side), Image.Resampling.BILINEAR) for picture in pictures]
         pixels = torch.from_numpy(np.array(squares)).to(self._device) / 255
         pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_DEVIATION)
         start = time.perf_counter()
-        result = network(pixel_values=pixels.permute(0, 3, 1, 2))
+        with torch.inference_mode():
+            result = network(pixel_values=pixels.permute(0, 3, 1, 2))
         result[0].sum().item()  # Waits for a GPU.
         self.seconds += time.perf_counter() - start
         return result
@@ -112,9 +132,8 @@ class DetrDino:
         centres, halves = centred[order][:, [1, 0]], centred[order][:, [3, 2]] / 2
         boxes = np.concatenate([np.hstack([centres - halves, centres + halves]).clip(0, 1), parts])
         names = self._detr.config.id2label
-        labels = [names[n] for n in classes[order, :-1].argmax(axis=1).tolist()] + [REGION] * len(
-            parts
-        )
+        labels = [names[n] for n in classes[order, :-1].argmax(axis=1).tolist()]
+        labels += [REGION] * len(parts)
         # Regions rank just under the confident objects. With no score, training would pass them by.
         scores = np.pad(scores[order], (0, len(parts)), constant_values=_CONFIDENT)
 
@@ -129,6 +148,9 @@ class DetrDino:
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
     """For loading a model, with the caller's logging and random numbers left as they were."""
+    import torch
+    import transformers
+
     logs = transformers.logging
     level, has_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()

@@ -30,8 +30,11 @@ class Extracted(NamedTuple):
 
     def summary(self, folder: pathlib.Path) -> str:
         text = f"Wrote the features of {self.written} photos to {folder}"
-        text += f", with {self.network_share:.0%} of the time in the networks" * bool(self.written)
-        return text + f"; {self.kept} were there already" * bool(self.kept)
+        if self.written:
+            text += f", with {self.network_share:.0%} of the time in the networks"
+        if self.kept:
+            text += f"; {self.kept} were there already"
+        return text
 
 
 def detect(
@@ -60,9 +63,12 @@ def detect(
     waiting = readable()
     while batch := list(itertools.islice(waiting, detector.batch_size)):
         given = None if boxes is None else [boxes[name] for name, _ in batch]
-        found = detector([photo.picture for _, photo in batch], given)
+        try:
+            found = detector([photo.picture for _, photo in batch], given)
+        except UserError as error:
+            raise UserError(f"{', '.join(name for name, _ in batch)}: {error}") from error
         for (name, photo), own in zip(batch, found, strict=True):
-            yield name, photo, own._replace(extractor=detector.identity)
+            yield name, photo, own
 
 
 def extract(

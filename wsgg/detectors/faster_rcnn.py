@@ -1,22 +1,21 @@
 """The paper's detector: the frozen graph of the Object Detection API's download.
 
 The graph resizes and scales the pixels itself. As in the original, proposals are the first stage's,
-and features are the box classifier's, averaged over height and width.
+and features are the box classifier's, averaged over height and width. TensorFlow is imported late,
+as every use of a detector imports this module to register it.
 """
 
 import pathlib
 import re
 import tarfile
-import time
-from collections.abc import Sequence
 
 import numpy as np
-import tensorflow as tf
 from google.protobuf.message import DecodeError
 from PIL import Image
 
 from wsgg.data import extractors
 from wsgg.data.features import Features
+from wsgg.detectors.detector import DETECTORS, Detector
 from wsgg.utils import files, runtime
 from wsgg.utils.errors import UserError
 
@@ -26,18 +25,23 @@ _FEATURES = "SecondStageBoxPredictor/AvgPool:0"  # [N, 1, 1, D]
 _LOGITS = "SecondStageBoxPredictor/Reshape_1:0"  # [N, 1, classes + 1], background first
 
 
-class FasterRCNN:
-    longer_side = 2048  # The graph reduces a photo to 1,024 at most.
-    batch_size = 1  # It has no padding.
+@DETECTORS.register(extractors.FASTER_RCNN)
+class FasterRCNN(Detector):
+    """Runs the download as it is: its archive, its folder or its frozen graph."""
 
-    def __init__(self, path: pathlib.Path) -> None:
+    longer_side = 2048  # The graph reduces a photo to 1,024 at most.
+
+    def __init__(self, path: pathlib.Path | None = None) -> None:
+        if not path:
+            raise UserError("Faster R-CNN is needed: name its download with --detector")
+        import tensorflow as tf
+
         runtime.use_full_float32()
         data = _read(path)
         self._labels = _label_map(path if path.is_dir() else path.parent)
         labels = extractors.digest([repr(sorted(self._labels.items())).encode()])
         labelled = f"labels-{labels}" if self._labels else "no-label-map"
-        self.identity = f"{extractors.FASTER_RCNN}/1/{extractors.digest([data])}/{labelled}"
-        self.seconds = 0.0
+        self.version = f"1/{extractors.digest([data])}/{labelled}"
         try:
             definition = tf.compat.v1.GraphDef.FromString(data)
             whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(definition, name=""), [])
@@ -55,19 +59,16 @@ class FasterRCNN:
         self._describe = whole.prune([pixels, boxes], features)
         self._count = boxes.shape[0]  # The graph is built for this many.
 
-    def __call__(
-        self, pictures: Sequence[Image.Image], boxes: Sequence[np.ndarray] | None = None
-    ) -> list[Features]:
-        start, found = time.perf_counter(), []
-        for number, picture in enumerate(pictures):
-            pixels = tf.constant(np.asarray(picture)[None])
-            found.append(
-                self._proposals(pixels) if boxes is None else self._given(pixels, boxes[number])
-            )
-        self.seconds += time.perf_counter() - start
-        return found
+    @classmethod
+    def recognises(cls, path: pathlib.Path) -> bool:
+        """Whether it is a folder with a frozen graph, or any file: reading it tells the rest."""
+        return path.is_file() or any(path.rglob(_GRAPH))
 
-    def _proposals(self, pixels: tf.Tensor) -> Features:
+    def detect(self, picture: Image.Image) -> Features:
+        """The first stage's proposals, each with its likeliest class."""
+        import tensorflow as tf
+
+        pixels = tf.constant(np.asarray(picture)[None])
         boxes, features, logits = (each.numpy() for each in self._detect(pixels))
         real = boxes.any(axis=1)  # The rest is padding.
         probabilities = tf.nn.softmax(logits.reshape(len(boxes), -1)).numpy()[real, 1:]
@@ -75,11 +76,15 @@ class FasterRCNN:
         features = features.reshape(len(boxes), -1)[real]
         return Features(boxes[real], features, labels, probabilities.max(1).tolist())
 
-    def _given(self, pixels: tf.Tensor, boxes: np.ndarray) -> Features:
+    def describe(self, picture: Image.Image, boxes: np.ndarray) -> np.ndarray:
+        """The features [N, D] of boxes [N, 4], which take the place of the graph's proposals."""
+        import tensorflow as tf
+
+        pixels = tf.constant(np.asarray(picture)[None])
         self._count = count = self._count or len(self._detect(pixels)[0])
         padded = np.pad(boxes, [(0, -len(boxes) % count), (0, 0)]).astype(np.float32)
         parts = [self._describe(pixels, tf.constant(part)) for part in padded.reshape(-1, count, 4)]
-        return Features(boxes, np.concatenate(parts).reshape(len(padded), -1)[: len(boxes)])
+        return np.concatenate(parts).reshape(len(padded), -1)[: len(boxes)]
 
 
 def _read(path: pathlib.Path) -> bytes:

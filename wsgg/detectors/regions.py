@@ -1,8 +1,6 @@
 """Boxes and features from a square grid of patches."""
 
 import numpy as np
-from scipy import ndimage
-from scipy.cluster import hierarchy
 
 from wsgg.utils.boxes import pairwise_iou
 
@@ -16,6 +14,9 @@ def regions(distances: np.ndarray, side: int) -> np.ndarray:
     They find what a detector has no class for: sky, roads, buildings, clothes. `distances` are
     between the patches' features.
     """
+    from scipy import ndimage  # Late, as it belongs to the images extra.
+    from scipy.cluster import hierarchy
+
     tree = hierarchy.linkage(distances[np.triu_indices(side**2, 1)], "ward")[:, :2].astype(int)
     members = [[patch] for patch in range(side**2)]
     for first, second in tree.tolist():

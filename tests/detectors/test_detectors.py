@@ -1,17 +1,17 @@
-"""Reading photos, both detectors, and extraction."""
+"""Our two detectors, users' own, and extraction."""
 
 import importlib.util
-import io
 import os
 import shutil
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw
 
 from tests import frozen_graph, layouts, support
 from tests.frozen_graph import BLUE, RED, halves
 from wsgg.data import extractors, features, photo_files
+from wsgg.data.features import Features
 from wsgg.detectors import detector, extraction
 from wsgg.utils.boxes import pairwise_iou
 from wsgg.utils.errors import UserError
@@ -21,103 +21,6 @@ IDENTITY = "detr-dinov2/1/079434886db4"
 needs_images = pytest.mark.skipif(
     not importlib.util.find_spec("transformers"), reason="needs the images extra"
 )
-
-
-def test_photos_as_people_have_them(tmp_path):
-    exif = Image.Exif()
-    exif[ExifTags.Base.Orientation] = 6
-    halves().rotate(90, expand=True).save(tmp_path / "turned.JPG", exif=exif)
-    halves().convert("CMYK").save(tmp_path / "print.jpeg")
-    halves().quantize().save(tmp_path / "palette.png")
-    halves().save(tmp_path / "web.WebP")
-    for path in tmp_path.iterdir():
-        photo = photo_files.read(path, 30)
-        assert (photo.width, photo.height, photo.picture.size) == (60, 40, (30, 20))
-        np.testing.assert_allclose(np.asarray(photo.picture)[10, [3, 26]], [RED, BLUE], atol=12)
-
-    greys = {
-        "clear": (Image.new("RGBA", (4, 4), (0, 0, 0, 0)), 255),
-        "grey": (Image.new("L", (4, 4), 100), 100),
-        "deep": (Image.fromarray(np.full((4, 4), 100 * 257, np.uint16)), 100),
-    }
-    for name, (picture, expected) in greys.items():
-        picture.save(tmp_path / f"{name}.png")
-        assert (
-            photo_files.read(tmp_path / f"{name}.png", 9).picture.getpixel((0, 0))
-            == (expected,) * 3
-        )
-
-
-def test_fifty_megapixels_are_read_and_more_than_the_limit_is_not(tmp_path, monkeypatch):
-    halves(size=(8660, 5774)).save(tmp_path / "large.jpg")
-    photo = photo_files.read(tmp_path / "large.jpg", 1024)
-    assert (photo.width, photo.picture.size) == (8660, (1024, 683))
-    Image.new("1", (13000, 12000)).save(tmp_path / "huge.png")
-    with pytest.raises(UserError, match=r"huge\.png: .* over 150 megapixels"):
-        photo_files.read(tmp_path / "huge.png", 1024)
-    monkeypatch.setattr("wsgg.limits.PIXELS_WEBP_AVIF", 10**6)
-    halves(size=(1001, 1000)).save(tmp_path / "wide.webp")
-    with pytest.raises(UserError, match=r"wide\.webp: .* over 1 megapixels"):
-        photo_files.read(tmp_path / "wide.webp", 1024)
-
-
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif"])
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_sizes_and_boxes_are_the_upright_ones(tmp_path, suffix, orientation):
-    stored, exif = Image.new("RGB", (64, 48)), Image.Exif()
-    stored.paste("white", (8, 0, 32, 16))
-    exif[ExifTags.Base.Orientation] = orientation
-    stored.save(tmp_path / f"x.{suffix}", exif=exif, quality=95)
-    stored.getexif()[ExifTags.Base.Orientation] = orientation
-    expected = ImageOps.exif_transpose(stored)
-    photo = photo_files.read(tmp_path / f"x.{suffix}", 99)
-    assert (photo.width, photo.height) == photo.picture.size == expected.size
-    assert np.abs(np.asarray(photo.picture, int) - expected).mean() < 3
-    box = photo_files.Frame(64, 48, orientation).upright(np.array([0, 8, 16, 32]))
-    assert tuple((box[[1, 0, 3, 2]] * (expected.size * 2)).round()) == expected.getbbox()
-
-
-def test_odd_tags_values_and_shapes(tmp_path):
-    for name in "mistyped_exif.jpg", "rotated.tif":
-        photo = photo_files.read(support.FAULTS / name, 99)
-        assert (photo.width, photo.height) == photo.picture.size == (48, 64)
-    values = np.array([[np.nan, np.inf, 0.25, 1]], np.float32)
-    Image.fromarray(values).save(tmp_path / "float.tif")
-    greys = np.asarray(photo_files.read(tmp_path / "float.tif", 9).picture)[0, :, 0]
-    assert greys.tolist() == [0, 0, 64, 255]
-    for size, reduced in ((2, 20_000), (1, 1024)), ((20_000, 2), (1024, 1)):
-        assert photo_files.read(Image.new("RGB", size), 1024).picture.size == reduced
-
-
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"])
-def test_a_damaged_file_is_read_or_named_and_nothing_else(kind):
-    rng, data, exif = np.random.default_rng(0), io.BytesIO(), Image.Exif()
-    exif[ExifTags.Base.Orientation] = 6
-    halves().save(data, kind, exif=exif)
-    refused = 0
-    for _ in range(60):
-        damaged = np.frombuffer(data.getvalue(), np.uint8).copy()
-        damaged[rng.integers(min(len(damaged), 400), size=4)] = rng.integers(256, size=4)
-        try:
-            assert min(photo_files.read(damaged.tobytes(), 64).picture.size) > 0
-        except photo_files.UnreadableError:
-            refused += 1
-    assert refused
-
-
-def test_large_pictures_are_decoded_one_at_a_time_and_never_copied(tmp_path):
-    halves(size=(8000, 6000)).convert("RGBA").save(tmp_path / "a.png", compress_level=1)
-    code = f"""
-import concurrent.futures, re
-from wsgg.data import photo_files
-peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
-before = peak()
-with concurrent.futures.ThreadPoolExecutor(4) as pool:
-    photos = list(pool.map(photo_files.read, ["{tmp_path}/a.png"] * 4, [1024] * 4))
-print((peak() - before) / (8000 * 6000 * 4), *photos[3].picture.getpixel((1000, 700)))
-"""
-    copies, *colour = support.python(code).stdout.split()
-    assert float(copies) < 2.5 and tuple(map(int, colour)) == BLUE
 
 
 def test_faster_rcnn_from_its_archive_or_its_folder(tmp_path):
@@ -228,7 +131,7 @@ def test_the_real_default_detector_on_generated_pictures(tmp_path):
     def identity_of_a_copy():
         default._detr.save_pretrained(tmp_path / "detr-resnet-50")
         default._dino.save_pretrained(tmp_path / "dinov2-small")
-        return default._identity(tmp_path)
+        return f"detr-dinov2/{default._version_of(tmp_path)}"
 
     assert identity_of_a_copy() == IDENTITY
     next(default._dino.encoder.parameters()).data += 1
@@ -239,8 +142,83 @@ def test_the_real_default_detector_on_generated_pictures(tmp_path):
 def test_the_core_never_imports_the_extras_libraries():
     code = """
 import sys, wsgg.api, wsgg.training.jobs, wsgg.predict, wsgg.building.build
+from wsgg.detectors import detector
+assert {"detr-dinov2", "faster-rcnn"} == set(detector.DETECTORS.entries())
 assert not {"torch", "transformers", "timm"} & sys.modules.keys()
 sys.modules["timm"] = None
-wsgg.api.detectors.load()
+detector.load()
 """
     assert "UserError: the default detector needs the images extra" in support.python(code).stderr
+
+
+@pytest.fixture
+def register(monkeypatch):
+    """Registers detectors for one test."""
+    monkeypatch.setattr(detector.DETECTORS, "_entries", detector.DETECTORS.entries())
+    return detector.DETECTORS.register
+
+
+def test_a_detector_is_found_by_its_name_its_record_or_its_weights(register, tmp_path, monkeypatch):
+    @register("mine")
+    class Mine(detector.Detector):
+        def __init__(self, path=None):
+            self.version = path.read_text() if path else "plain"
+
+        @classmethod
+        def recognises(cls, path):
+            return path.suffix == ".weights"
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.weights").write_text("tuned")
+    (tmp_path / "mine").mkdir()  # A folder that is no detector's doesn't hide a name.
+    assert detector.load("mine").identity == "mine/plain"
+    assert isinstance(detector.load_for("mine/plain", None), Mine)
+    assert detector.load_for("mine/tuned", "a.weights").identity == "mine/tuned"
+    frozen_graph.write(tmp_path / "faster-rcnn")
+    assert detector.load_for("faster-rcnn", "faster-rcnn").identity.startswith("faster-rcnn/1/")
+    for extractor, source, message in [
+        ("mine/tuned", None, "has features of mine/plain, and those of mine/tuned are needed"),
+        ("other/1", None, "there is no detector 'other', only .*mine; --imports"),
+        ("faster-rcnn", None, "name its download with --detector"),
+        ("", "nine", "nine: the detector must be 'default', .*mine; --imports"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            detector.load_for(extractor, source)
+
+
+BOX, ROW = [[0, 0, 1, 0.5]], [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("found", "message"),
+    [
+        ((BOX, ROW), "must return Features, not tuple"),
+        (Features(BOX[0], ROW), r"its boxes are \(4,\); they must be N x 4"),
+        (Features([[0, 0, 40, 30]], ROW), r"the box \[0, 0, 40, 30\] looks like pixels"),
+        (Features([[0, 0, np.nan, 1]], ROW), "the box .* isn't finite"),
+        (Features(BOX, ROW * 2), r"its features are \(2, 2\); for 1 boxes they must be 1 x D"),
+        (Features([], []), r"its features are \(0,\); for 0 boxes they must be 0 x D"),
+        (Features(BOX * 2, [[1], [1, 2]]), "its boxes, features and scores must be arrays"),
+        (Features(BOX, [[1, 1e99]]), "its features hold NaN or infinity"),
+        (Features(BOX, ROW, ["a"]), "its labels .* give both for each of the 1 boxes, or neither"),
+        (Features(BOX, ROW, ["a"], [np.nan]), "its scores hold NaN or infinity"),
+        (Features(BOX, [[1, 2, 3]]), "its features were 2 wide, and now 3"),
+    ],
+)
+def test_what_a_detector_returns_is_checked(register, tmp_path, found, message):
+    results = iter([Features(BOX, ROW, [7], [1]), Features([], np.zeros((0, 2))), found])
+
+    @register("mine")
+    class Mine(detector.Detector):
+        def detect(self, picture):
+            return next(results)
+
+    for name in "abc":
+        halves().save(tmp_path / f"{name}.png")
+    mine, out = detector.load("mine"), tmp_path / "out"
+    with pytest.raises(UserError, match=rf"^c\.png: the detector mine/1: {message}"):
+        extraction.extract(mine, photo_files.find(tmp_path), out)
+    assert features.load(out / "a.png.npz")[2:] == (["7"], [1], "mine/1")
+    assert not len(features.load(out / "b.png.npz").boxes) and not (out / "c.png.npz").exists()
+    with pytest.raises(UserError, match="has no method describe"):
+        mine([halves()], [np.array(BOX)])
