@@ -14,7 +14,7 @@ from wsgg.data import graph_lines, photo_files
 from wsgg.data.names import Key
 from wsgg.metrics import printing, scoring
 from wsgg.sources import formats
-from wsgg.sources.image import Image, Source, joined
+from wsgg.sources.image import AnnotatedImages, Image, joined
 from wsgg.utils import cli, files, progress
 from wsgg.utils.errors import UserError
 
@@ -40,12 +40,12 @@ _NOTES = {
 }
 
 
-def sources(paths: list[str]) -> list[Source]:
+def sources(paths: list[str]) -> list[AnnotatedImages]:
     photos = photo_files.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
     return [formats.source(pathlib.Path(path), formats.Hints(photos=photos)) for path in paths]
 
 
-def images(given: list[Source]) -> Iterator[Image]:
+def images(given: list[AnnotatedImages]) -> Iterator[Image]:
     every = (image for source in given for image in source.images)
     return (image for image in progress.counted(every) if isinstance(image, Image))
 

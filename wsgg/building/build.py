@@ -19,7 +19,7 @@ from wsgg.data import extractors, features
 from wsgg.data.graph_lines import SPLITS
 from wsgg.data.roles import Role
 from wsgg.parsing.parser import Parser
-from wsgg.sources.image import Dropped, Image, Source
+from wsgg.sources.image import AnnotatedImages, Dropped, Image
 from wsgg.utils import files
 from wsgg.utils.errors import UserError
 
@@ -28,11 +28,11 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass
 class Build:
-    sources: Sequence[Source]
+    sources: Sequence[AnnotatedImages]
     word_vectors: str
     parser: Parser
     features: pathlib.Path | None = None
-    captions: Source | None = None  # for the sources' images
+    captions: AnnotatedImages | None = None  # for the sources' images
     classes: Sequence[tuple[str, Role]] = ()  # in place of the sources'
     is_paper: bool = False  # Its splits are fixed, and the paper's recipe isn't sized to it.
     recipe: str | None = None  # "improved" or "paper"; by default the second only if is_paper
@@ -85,8 +85,9 @@ class Build:
         plan = shards.plan(folder, sizes, sample.features.nbytes)
         classes = self._classes()
         targets = [word for word, _ in classes.words] if self.match_inflections else ()
-        # The authors' files don't say what made them.
-        recorded = extractor or extractors.FASTER_RCNN * self.is_paper
+        recorded = extractor
+        if self.is_paper and not extractor:  # The authors' files don't say what made them.
+            recorded = extractors.FASTER_RCNN
         writer = shards.Writer(
             staged, self.parser, width, extractor, recorded, self.max_proposals, targets
         )

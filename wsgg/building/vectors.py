@@ -19,7 +19,7 @@ from wsgg.utils.errors import UserError
 
 # Besides the data's words, so that a model can later predict others. Frequent ones come first.
 COMMON_WORDS = 50_000
-Row = tuple[str, Any]  # a word, and its vector or the text of its numbers
+WordVector = tuple[str, Any]  # a word, and its vector or the text of its numbers
 
 
 def select(
@@ -43,7 +43,7 @@ def select(
     return kept
 
 
-def _rows(source: str) -> Iterator[Row]:
+def _rows(source: str) -> Iterator[WordVector]:
     path = pathlib.Path(source)
     if path.is_dir() or (source.isidentifier() and not path.exists()):
         yield from _spacy(source)
@@ -55,7 +55,7 @@ def _rows(source: str) -> Iterator[Row]:
             raise UserError(f"{path}: is truncated or damaged ({error})") from error
 
 
-def _spacy(model: str) -> Iterator[Row]:
+def _spacy(model: str) -> Iterator[WordVector]:
     vocab = language.load(
         model, ["tok2vec", "tagger", "parser", "senter", "ner"], "--word_vectors"
     ).vocab
@@ -69,7 +69,7 @@ def _spacy(model: str) -> Iterator[Row]:
             yield word, vocab.vectors.data[row]
 
 
-def _arrays(path: pathlib.Path) -> Iterator[Row]:
+def _arrays(path: pathlib.Path) -> Iterator[WordVector]:
     try:
         with np.load(path) as arrays:
             yield from zip(arrays["words"].astype(str).tolist(), arrays["vectors"], strict=True)
@@ -77,7 +77,7 @@ def _arrays(path: pathlib.Path) -> Iterator[Row]:
         raise UserError(f"{path}: needs the arrays words and vectors, a row each") from error
 
 
-def _text(path: pathlib.Path) -> Iterator[Row]:
+def _text(path: pathlib.Path) -> Iterator[WordVector]:
     with _open(path) as binary, io.TextIOWrapper(binary, "utf-8-sig") as file:
         lines = ((number, line.rstrip()) for number, line in enumerate(file, 1) if line.strip())
         width = 0

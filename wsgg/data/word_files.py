@@ -44,13 +44,13 @@ _ROLES = {
 _TITLE = re.compile(r"(?i)#.*\w.*|.*\w:|.*\b(vocabulary|word list|label map|words|classes)\b.*")
 
 
-class Entry(NamedTuple):
+class ListedWord(NamedTuple):
     word: str
     frequency: int = DEFAULT_COUNT
     role: Role = Role.UNKNOWN
 
 
-def read(path: str | pathlib.Path) -> list[Entry]:
+def read(path: str | pathlib.Path) -> list[ListedWord]:
     """In the file's order. docs/formats.md has the rules."""
     rows = _rows(pathlib.Path(path))
     header, body = _cut_ends(rows)
@@ -70,7 +70,9 @@ def read(path: str | pathlib.Path) -> list[Entry]:
             raise UserError(f"{where}: {count!r} after {word!r} isn't a count")
         if role and not _role(role):
             raise UserError(f"{where}: the role is {role!r}; it must be object, predicate or both")
-        entries.append(Entry(normalize(word), _value(count or str(DEFAULT_COUNT)), _role(role)))
+        entries.append(
+            ListedWord(normalize(word), _value(count or str(DEFAULT_COUNT)), _role(role))
+        )
     return entries
 
 

@@ -36,7 +36,7 @@ class Named(NamedTuple):
     split: str = ""
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """Columns are counted from 0."""
 
     start: int  # the line of the first row of captions
@@ -89,7 +89,7 @@ def best_header(rows: Sequence[Row], named: Named, may_be_prose: bool) -> Header
     return max(found, key=lambda each: each.rank, default=None)
 
 
-def under_header(header: Header, named: Named, where: str) -> Layout:
+def under_header(header: Header, named: Named, where: str) -> TableLayout:
     cells, below = trimmed(header.row.cells), header.below
     headings = list(map(heading, cells))
 
@@ -129,12 +129,12 @@ def under_header(header: Header, named: Named, where: str) -> Layout:
     split = given(named.split) if named.split else only(splits, "splits", "split")
     has_more = most([row.cells[len(cells) :] for row in below], _has_own_cell)
     start = header.row.number + 1
-    return Layout(start, header.row.cells, len(cells), captions, own_id, file, split, has_more)
+    return TableLayout(start, header.row.cells, len(cells), captions, own_id, file, split, has_more)
 
 
 def without_header(
     rows: Sequence[Row], named: Named, may_be_prose: bool, where: str
-) -> Layout | None:
+) -> TableLayout | None:
     """Rows of a photo's name or a number, a caption and perhaps a split. None if they aren't."""
 
     def has_key(row: Row) -> bool:
@@ -186,13 +186,13 @@ def without_header(
             )
     has_more = most([row.cells[width:] for row in rows], _has_own_cell)
     own_id, file = (None, image) if image in photos else (image, None)
-    return Layout(first.number, [], width, captions, own_id, file, split, has_more)
+    return TableLayout(first.number, [], width, captions, own_id, file, split, has_more)
 
 
-def after_photo_names(rows: Sequence[Row]) -> Layout | None:
+def after_photo_names(rows: Sequence[Row]) -> TableLayout | None:
     """For rows of two cells, if every one starts with a photo's name."""
     if _all(rows, lambda row: is_photo_name(row.cells[0])):
-        return Layout(0, [], 2, [1], None, 0, None, False)
+        return TableLayout(0, [], 2, [1], None, 0, None, False)
     return None
 
 

@@ -38,7 +38,7 @@ class Dropped(NamedTuple):
     reason: str
 
 
-class Source(NamedTuple):
+class AnnotatedImages(NamedTuple):
     images: Iterable[Image | Dropped]
     entities: Sequence[str] = ()  # the words that the data set is scored on
     predicates: Sequence[str] = ()

@@ -9,7 +9,7 @@ import numpy as np
 
 from wsgg.sources import coco, downloads, json_files, pickles, visual_genome
 from wsgg.sources.downloads import Downloads
-from wsgg.sources.image import Dropped, Image, Source, annotated
+from wsgg.sources.image import AnnotatedImages, Dropped, Image, annotated
 from wsgg.utils.errors import UserError
 
 SETTINGS = ("vg_gt_graph", "vg_cap_graph", "coco_cap_graph")
@@ -20,6 +20,7 @@ _METADATA = {
 }
 NAMES = [f"{setting}_{split}" for setting in SETTINGS for split in _METADATA]
 PROPOSALS = 20
+METADATA_PAGE = "https://github.com/alirezazareian/vspnet"
 _VALIDATION_IMAGES = 1000
 _SEED = 286
 
@@ -50,7 +51,7 @@ class Dataset:
         """What takes the place of the annotated graphs as supervision."""
         return self._public.get(downloads.REGIONS) if self.setting == "vg_cap_graph" else None
 
-    def source(self, features: pathlib.Path | None) -> Source:
+    def source(self, features: pathlib.Path | None) -> AnnotatedImages:
         """`features` replaces the authors' features of Visual Genome."""
         features = features or self._public.get(downloads.VG_FEATURES)
         images: Iterator[Image | Dropped]
@@ -58,14 +59,15 @@ class Dataset:
             images = itertools.chain(self._coco(), self._genome(features, "val", "test"))
         else:
             images = self._genome(features, *self._ids)
-        return Source(images, [*self._entities.values()], [*self._predicates.values()], True)
+        classes = list(self._entities.values()), list(self._predicates.values())
+        return AnnotatedImages(images, *classes, is_public=True)
 
     def _metadata(self, name: str) -> pathlib.Path:
         if path := self._public.manual(name):
             return path
         raise UserError(
             f"{self._public.manual_dir}: has no metadata/VG/{name}. It has no stable link: unpack "
-            'the "metadata" download of https://github.com/alirezazareian/vspnet there'
+            f'the "metadata" download of {METADATA_PAGE} there'
         )
 
     def _genome(self, features: pathlib.Path, *splits: str) -> Iterator[Image | Dropped]:

@@ -16,7 +16,7 @@ from wsgg.data.graph_lines import is_split, split_name
 from wsgg.data.names import is_photo_name
 from wsgg.data.spreadsheets import Row
 from wsgg.sources import columns
-from wsgg.sources.columns import Layout, Named
+from wsgg.sources.columns import Named, TableLayout
 from wsgg.sources.image import Dropped, Image
 from wsgg.utils import files
 from wsgg.utils.errors import UserError
@@ -27,7 +27,7 @@ _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _LIST = re.compile(rf"\[\s*(?:{_STRING}[,\s]*)*\]")
 
 
-class Reading(NamedTuple):
+class RowReader(NamedTuple):
     """One way to get rows from a file: with one separator, or from one sheet."""
 
     where: str
@@ -42,8 +42,8 @@ class Reading(NamedTuple):
 
 
 class Table(NamedTuple):
-    reading: Reading
-    layout: Layout
+    reader: RowReader
+    layout: TableLayout
 
     @property
     def names_images(self) -> bool:
@@ -54,15 +54,17 @@ def find(path: pathlib.Path, named: Named, may_be_prose: bool = False) -> Table 
     """None if it may be prose, a caption to a line, and is no table."""
     if not spreadsheets.is_workbook(path):
         rows = functools.partial(spreadsheets.text_rows, path, _WHAT)
-        ways = [Reading(str(path), s, functools.partial(rows, s)) for s in spreadsheets.SEPARATORS]
-        spaced = Reading(str(path), " ", functools.partial(_names_and_text, path))
+        ways = [
+            RowReader(str(path), s, functools.partial(rows, s)) for s in spreadsheets.SEPARATORS
+        ]
+        spaced = RowReader(str(path), " ", functools.partial(_names_and_text, path))
         return _table(ways, named, may_be_prose, spaced)
 
     tables, errors = {}, []
     for sheet in spreadsheets.sheet_names(path, _WHAT):
         rows_of_sheet = functools.partial(spreadsheets.sheet_rows, path, _WHAT, sheet)
         try:
-            tables[sheet] = _table([Reading(f"{path}: {sheet}", "", rows_of_sheet)], named, False)
+            tables[sheet] = _table([RowReader(f"{path}: {sheet}", "", rows_of_sheet)], named, False)
         except columns.NoCaptionsError as error:
             errors.append(error)
     if len(tables) > 1:
@@ -108,7 +110,7 @@ def read(table: Table) -> Iterator[Image | Dropped]:
 
 
 def _table(
-    ways: list[Reading], named: Named, may_be_prose: bool, spaced: Reading | None = None
+    ways: list[RowReader], named: Named, may_be_prose: bool, spaced: RowReader | None = None
 ) -> Table | None:
     """The separator is the one that gives the best header or, without any, rows of a known form."""
     samples = {way: way.sample() for way in ways}
@@ -137,7 +139,7 @@ def _names_and_text(path: pathlib.Path) -> Iterator[Row]:
     return (Row(number, line.split(maxsplit=1)) for number, line in lines if line.strip())
 
 
-def _fitted(cells: list[str], layout: Layout, separator: str, where: str) -> list[str]:
+def _fitted(cells: list[str], layout: TableLayout, separator: str, where: str) -> list[str]:
     """With a caption that was cut at its own unquoted separators joined again, if that is sure."""
     cells = cells[: max(len(columns.trimmed(cells)), layout.width)]
     extra, column = len(cells) - layout.width, layout.captions[-1]

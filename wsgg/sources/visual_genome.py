@@ -10,7 +10,7 @@ from wsgg.data import photo_files
 from wsgg.data.photo_files import Frame
 from wsgg.data.scene_graphs import BoxedObjects, plain
 from wsgg.sources import json_files
-from wsgg.sources.image import Dropped, Image, Source, annotated
+from wsgg.sources.image import AnnotatedImages, Dropped, Image, annotated
 from wsgg.utils import files
 from wsgg.utils.errors import UserError
 
@@ -18,7 +18,7 @@ _CORRUPT = (1592, 1722, 4616, 4617)  # photos that Xu's VG-SGG.h5 has no rows fo
 _XU_IMAGES, _XU_VALIDATION = 108_073, 5000
 _SCALE = 1024  # of the longer side, in VG-SGG.h5
 _SLACK = 1.25  # Annotators' boxes can reach past the photo's edge, but not by more.
-Photos = Mapping[str, pathlib.Path]
+PhotoPaths = Mapping[str, pathlib.Path]
 
 
 def regions(path: pathlib.Path) -> Iterator[Image]:
@@ -42,7 +42,7 @@ def image_data(path: pathlib.Path) -> dict[int, tuple[int, int, int | None]]:
         }
 
 
-def relationships(path: pathlib.Path, photos: Photos) -> Iterator[Image | Dropped]:
+def relationships(path: pathlib.Path, photos: PhotoPaths) -> Iterator[Image | Dropped]:
     frames = _Frames(path, photos)
     for number, entry in enumerate(json_files.items(path), 1):
         with json_files.layout(where := f"{path}: image {number}"):
@@ -68,7 +68,7 @@ def relationships(path: pathlib.Path, photos: Photos) -> Iterator[Image | Droppe
             yield Image(entry["image_id"], where, size=frame.upright_size, **parts)
 
 
-def sgg(path: pathlib.Path, photos: Photos) -> Source:
+def sgg(path: pathlib.Path, photos: PhotoPaths) -> AnnotatedImages:
     """VG-SGG.h5, as Scene-Graph-Benchmark reads it for evaluation: repeated triples are kept."""
     import h5py
 
@@ -126,13 +126,13 @@ def sgg(path: pathlib.Path, photos: Photos) -> Source:
                 yield image(row, where) if is_used[row] else Dropped(where, "no relations")
 
     classes = list(entities.values()), list(predicates.values())
-    return Source(images(), *classes, is_public=True, is_benchmark=True)
+    return AnnotatedImages(images(), *classes, is_public=True, is_benchmark=True)
 
 
 class _Frames:
     """The images' sizes. image_data.json has some wrong, so a photo's own comes first."""
 
-    def __init__(self, path: pathlib.Path, photos: Photos) -> None:
+    def __init__(self, path: pathlib.Path, photos: PhotoPaths) -> None:
         entries = image_data(_beside(path, "image_data.json", "the images' ids and sizes"))
         self.stated = {key: Frame(width, height) for key, (height, width, _) in entries.items()}
         self._photos = photos or {

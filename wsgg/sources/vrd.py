@@ -9,12 +9,12 @@ import numpy as np
 from wsgg.data import photo_files
 from wsgg.data.names import PHOTO_SUFFIX
 from wsgg.sources import json_files
-from wsgg.sources.image import Dropped, Image, Source, annotated
+from wsgg.sources.image import AnnotatedImages, Dropped, Image, annotated
 from wsgg.utils import files
 from wsgg.utils.errors import UserError
 
 
-def source(path: pathlib.Path, photos: Mapping[str, pathlib.Path]) -> Source:
+def source(path: pathlib.Path, photos: Mapping[str, pathlib.Path]) -> AnnotatedImages:
     """Its boxes are in pixels, so it needs `photos`, or else those under its folder."""
     entities, predicates = (
         list(json_files.items(path.with_name(name))) for name in ("objects.json", "predicates.json")
@@ -50,4 +50,4 @@ def source(path: pathlib.Path, photos: Mapping[str, pathlib.Path]) -> Source:
             parts = annotated(words, boxes[:, 0], boxes[:, 1])
             yield Image(name, where, split, file, size=frame.upright_size, **parts)
 
-    return Source(images(), entities, predicates, is_public=True)
+    return AnnotatedImages(images(), entities, predicates, is_public=True)
