@@ -130,6 +130,15 @@ py_test(
 )
 
 py_test(
+    name = "test_photo_files",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/data/test_photo_files.py"],
+    args = ["tests/data/test_photo_files.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_records",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/data/test_records.py"],
@@ -157,10 +166,19 @@ py_test(
 )
 
 py_test(
-    name = "test_photos",
+    name = "test_builder",
     size = "large",
-    srcs = ["tests/bazel_main.py", "tests/detectors/test_photos.py"],
-    args = ["tests/detectors/test_photos.py"],
+    srcs = ["tests/bazel_main.py", "tests/datasets/test_builder.py"],
+    args = ["tests/datasets/test_builder.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_detectors",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/detectors/test_detectors.py"],
+    args = ["tests/detectors/test_detectors.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -238,6 +256,15 @@ py_test(
 )
 
 py_test(
+    name = "test_formats",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/sources/test_formats.py"],
+    args = ["tests/sources/test_formats.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_sources",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/sources/test_sources.py"],
@@ -269,6 +296,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_commands.py"],
     args = ["tests/test_commands.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_data_examples",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_data_examples.py"],
+    args = ["tests/test_data_examples.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -314,6 +350,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/utils/test_files.py"],
     args = ["tests/utils/test_files.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_drawing",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/visualize/test_drawing.py"],
+    args = ["tests/visualize/test_drawing.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

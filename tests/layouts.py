@@ -47,8 +47,12 @@ def write_vectors(path, width=4, words=WORDS):
     return rows
 
 
-def write_downloads(folder):
-    """All that the paper's six data sets are made from."""
+def write_downloads(folder, unannotated=0):
+    """All that the paper's six data sets are made from.
+
+    With 2,000 `unannotated` training ids too, the paper's 1,000 validation images can be set aside
+    and leave some annotated ones on both sides.
+    """
     ids = np.array(GENOME_IDS)
     triples = [
         {
@@ -74,8 +78,10 @@ def write_downloads(folder):
             "idx_to_label": {key(1): "Man", key(2): "horse", key(3): "dog"},
             "idx_to_predicate": {key(1): "on", key(2): "near"},
         }
+        every = np.concatenate([ids, 1000 + np.arange(unannotated)])
+        test = np.arange(15, 20)
         values = (
-            (ids, np.arange(15), np.arange(15, 20)),
+            (every, np.delete(np.arange(len(every)), test), test),
             graphs,
             (meta, np.ones((4, 3)), np.ones(3)),
         )

@@ -5,6 +5,7 @@ python -m wsgg.prepare --annotations=FILE --features=FOLDER --word_vectors=FILE 
 python -m wsgg.prepare --dataset=vg_gt_graph_xu --output_dir=data/vg_gt_graph_xu
 """
 
+import dataclasses
 import pathlib
 import shlex
 
@@ -13,8 +14,9 @@ from absl import flags
 from wsgg.building import build
 from wsgg.building.from_photos import Photos
 from wsgg.data import word_files
+from wsgg.data.roles import Role
 from wsgg.parsing.parser import Parser
-from wsgg.sources import downloads, formats, paper
+from wsgg.sources import formats, paper
 from wsgg.sources.columns import Named
 from wsgg.utils import cli, limits
 from wsgg.utils.errors import UserError
@@ -65,65 +67,80 @@ _BEAM_OPTIONS = flags.DEFINE_string(
 
 
 def main() -> None:
+    """Runs the build that the flags describe, and prints the command that trains on it."""
     output = pathlib.Path(cli.required(cli.OUTPUT_DIR))
     build.check_output(output)
-    features = pathlib.Path(_FEATURES.value) if _FEATURES.value else None
-    captions = pathlib.Path(cli.CAPTIONS.value) if cli.CAPTIONS.value else None
-    paths = [pathlib.Path(path) for path in cli.ANNOTATIONS.value]
-    if bool(_DATASET.value) == bool(paths or captions):
+    if bool(_DATASET.value) == bool(cli.ANNOTATIONS.value or cli.CAPTIONS.value):
         raise UserError("give either --dataset, or --annotations or --captions")
-    photos = None
-    if cli.IMAGES.value:
-        kept = features or pathlib.Path(f"{output.resolve()}.features")
-        if _DATASET.value or kept.resolve().is_relative_to(output.resolve()):
-            raise UserError(
-                "--images can't be used with --dataset, or with --features in the output"
-            )
-        photos = Photos(pathlib.Path(cli.IMAGES.value), kept, cli.DETECTOR.value)
-    elif cli.DETECTOR.value:
-        raise UserError("--detector needs --images")
-    closed = cli.CLOSED_VOCABULARY_FILE.value
-    classes = [(entry.word, entry.role) for entry in word_files.read(closed)] if closed else []
-    if closed and not classes:
-        raise UserError(f"{closed}: holds no words")
-    hints = formats.Hints(Named(*cli.columns()), photos.paths if photos else {})
-
-    if _DATASET.value:
-        public = downloads.Downloads(pathlib.Path(_MANUAL_DIR.value))
-        dataset = paper.Dataset(_DATASET.value, public, _VALIDATION_IMAGES.value)
-        sources, captions = [dataset.source(features)], dataset.captions()
-        word_vectors = _WORD_VECTORS.value or str(public.get(downloads.GLOVE))
-    else:
-        if not (features or cli.IMAGES.value):
-            raise UserError("--images or --features is required")
-        word_vectors = _WORD_VECTORS.value or _VECTORS
-        if captions and not paths:
-            paths, captions = [captions], None
-        sources = [formats.source(path, hints) for path in paths]
+    features = pathlib.Path(_FEATURES.value) if _FEATURES.value else None
+    photos, classes = _photos(features, output), _classes()
 
     mended = cli.PARSER.value == "mended" or not (cli.PARSER.value or _DATASET.value)
     workers = 1 if _BEAM_OPTIONS.value else cli.WORKERS.value
     with Parser(cli.SPACY_MODEL.value, mended, workers) as parser:
-        build.Build(
-            sources,
-            word_vectors,
-            parser,
-            features,
-            captions=formats.source(captions, hints) if captions else None,
+        dataclasses.replace(
+            _public(parser, features) if _DATASET.value else _own(parser, features, photos),
             classes=classes,
-            is_paper=bool(_DATASET.value),
             recipe=_RECIPE.value,
             match_inflections=_MATCH_INFLECTIONS.value,
-            max_proposals=_MAX_PROPOSALS.value or (paper.PROPOSALS if _DATASET.value else None),
-            validation_images=_VALIDATION_IMAGES.value,
             skip_missing_features=_SKIP_MISSING.value,
             beam_options=_BEAM_OPTIONS.value,
-            photos=photos,
         ).run(output)
     config, logs = output / "pipeline.pbtxt", pathlib.Path("logs", output.resolve().name)
     train = ["python", "-m", "wsgg.train", f"--pipeline_proto={config}", f"--model_dir={logs}"]
     print(f"Wrote {output}. To train:\n  {shlex.join(train)}")
     cli.report_skipped(photos.skipped if photos else ())
+
+
+def _photos(features: pathlib.Path | None, output: pathlib.Path) -> Photos | None:
+    if not cli.IMAGES.value:
+        if cli.DETECTOR.value:
+            raise UserError("--detector needs --images")
+        return None
+    kept = features or pathlib.Path(f"{output.resolve()}.features")
+    if _DATASET.value or kept.resolve().is_relative_to(output.resolve()):
+        raise UserError("--images can't be used with --dataset, or with --features in the output")
+    return Photos(pathlib.Path(cli.IMAGES.value), kept, cli.DETECTOR.value)
+
+
+def _classes() -> list[tuple[str, Role]]:
+    if not (path := cli.CLOSED_VOCABULARY_FILE.value):
+        return []
+    if not (listed := word_files.read(path)):
+        raise UserError(f"{path}: holds no words")
+    return [(each.word, each.role) for each in listed]
+
+
+def _public(parser: Parser, features: pathlib.Path | None) -> build.Build:
+    from wsgg.datasets import Wsgg  # Late, as it imports tensorflow-datasets.
+
+    return Wsgg.builder_configs[_DATASET.value].build(
+        pathlib.Path(_MANUAL_DIR.value),
+        parser,
+        features,
+        _WORD_VECTORS.value,
+        _VALIDATION_IMAGES.value,
+        _MAX_PROPOSALS.value,
+    )
+
+
+def _own(parser: Parser, features: pathlib.Path | None, photos: Photos | None) -> build.Build:
+    if not (features or photos):
+        raise UserError("--images or --features is required")
+    paths, captions = cli.ANNOTATIONS.value, cli.CAPTIONS.value
+    if not paths:  # Alone, the captions are the annotations.
+        paths, captions = [captions], None
+    hints = formats.Hints(Named(*cli.columns()), photos.paths if photos else {})
+    return build.Build(
+        [formats.source(pathlib.Path(path), hints) for path in paths],
+        _WORD_VECTORS.value or _VECTORS,
+        parser,
+        features,
+        captions=formats.source(pathlib.Path(captions), hints) if captions else None,
+        max_proposals=_MAX_PROPOSALS.value,
+        validation_images=_VALIDATION_IMAGES.value,
+        photos=photos,
+    )
 
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ import tensorflow as tf
 
 from tests import layouts, support
 from wsgg import config, results
-from wsgg.building import build
 from wsgg.data.reader import Reader
+from wsgg.datasets import Wsgg
 from wsgg.models import experiment
 from wsgg.parsing.parser import Parser
-from wsgg.sources import downloads, formats, paper
+from wsgg.sources import downloads, paper
 from wsgg.training import jobs
 from wsgg.utils.errors import UserError
 
@@ -30,16 +30,8 @@ def home(tmp_path_factory):
             flags = f"--dataset={name}", f"--output_dir=data/{name}", "--validation_images=3"
             support.run("prepare", *flags, cwd=home)
             continue
-        dataset = paper.Dataset(name, downloads.Downloads(home / "downloads"), 3)
-        captions = dataset.captions()
-        build.Build(
-            [dataset.source(None)],
-            str(home / "downloads/glove.6B.300d.txt"),
-            Parser(mended=False),
-            captions=captions and formats.source(captions),
-            is_paper=True,
-            max_proposals=paper.PROPOSALS,
-        ).run(home / "data" / name)
+        given = home / "downloads", Parser(mended=False)
+        Wsgg.builder_configs[name].build(*given, validation_images=3).run(home / "data" / name)
     return home
 
 

@@ -28,7 +28,8 @@ def kept(
     for split, tally in tallies.items():
         totals = tally.totals
         line = f"Kept for {split}: {totals['images']} images"
-        line += " (set aside from training)" * (split == "val" and set_aside > 0)
+        if split == "val" and set_aside:
+            line += " (set aside from training)"
         line += f", {totals['graphs']} text graphs ({totals['related']} with a relation)"
         if triples := tally.triples.total():
             covered = sum(count for key, count in tally.triples.items() if closed.issuperset(key))

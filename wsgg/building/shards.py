@@ -28,7 +28,9 @@ from wsgg.parsing.parser import Parser
 from wsgg.utils import progress
 from wsgg.utils.errors import UserError
 
+DESCRIPTION = "Proposals, text graphs and annotated triples, for wsgg."
 _NO_TRIPLES = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
+_UNKNOWN = "an unknown detector"
 
 
 class Shard(NamedTuple):
@@ -58,19 +60,14 @@ class Writer:
             tf.io.TFRecordWriter(str(shard.path)) as file,
         ):
             rows = staging.images(shard.split, shard.span)
-            for (position, image, path), parsed in self.parser.stream(
-                rows, lambda r: r[1].captions
-            ):
+            with_graphs = self.parser.stream(rows, lambda row: row[1].captions)
+            for (position, image, path), parsed in with_graphs:
                 graphs = parsed or image.graphs
                 graphs = [inflections.apply(graph) for graph in graphs] if inflections else graphs
                 found = features.load(path, self.max_proposals, self.width)
                 if found.extractor != self.extractor:
-                    names = (
-                        name or "an unknown detector" for name in (found.extractor, self.extractor)
-                    )
-                    raise UserError(
-                        "{}: is from {}, and other images' from {}".format(path, *names)
-                    )
+                    own, others = found.extractor or _UNKNOWN, self.extractor or _UNKNOWN
+                    raise UserError(f"{path}: is from {own}, and other images' from {others}")
                 is_number = isinstance(image.id, int) and abs(image.id) < 2**63
                 record = records.serialize(
                     int(image.id) if is_number else position,
@@ -126,22 +123,28 @@ def write(writer: Writer, shards: Sequence[Shard], beam_options: str | None) -> 
     return writer.tallies(shards)
 
 
+def schema() -> tfds.features.FeaturesDict:
+    """A record's keys and types, as tensorflow-datasets describes them."""
+    return tfds.features.FeaturesDict(
+        {
+            key: tfds.features.Tensor(shape=() if key in records.SCALARS else (None,), dtype=kind)
+            for key, kind in records.TYPES.items()
+        }
+    )
+
+
 def describe(folder: pathlib.Path, shards: Sequence[Shard]) -> None:
     """Writes what `tfds.builder_from_directory` reads."""
     splits = []
     for split, group in itertools.groupby(shards, lambda shard: shard.split):
         lengths, sizes = zip(*((len(s.span), s.path.stat().st_size) for s in group), strict=True)
         splits.append(tfds.core.SplitInfo(split, list(lengths), sum(sizes)))
-    schema = {
-        key: tfds.features.Tensor(shape=() if key in records.SCALARS else (None,), dtype=kind)
-        for key, kind in records.TYPES.items()
-    }
     tfds.folder_dataset.write_metadata(
         data_dir=folder,
-        features=tfds.features.FeaturesDict(schema),
+        features=schema(),
         split_infos=splits,
         version="1.0.0",
-        description="Proposals, text graphs and annotated triples, for wsgg.",
+        description=DESCRIPTION,
         check_data=False,
     )
 
