@@ -17,6 +17,7 @@ cli.uses(__name__, cli.IMAGES, cli.OUTPUT_DIR, cli.DETECTOR, cli.ANNOTATIONS)
 
 
 def main() -> None:
+    """Extracts the features that the flags ask for, and prints a summary."""
     photos = photo_files.find(pathlib.Path(cli.required(cli.IMAGES)))
     output, boxes = pathlib.Path(cli.required(cli.OUTPUT_DIR)), None
     if cli.ANNOTATIONS.value:

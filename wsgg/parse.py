@@ -20,6 +20,7 @@ cli.uses(__name__, *cli.COLUMNS)
 
 
 def captions(path: pathlib.Path) -> Iterator[Image]:
+    """Each caption of the file, as an image of its own. A row that is skipped is named."""
     for row in formats.each_caption(path, formats.Hints(Named(*cli.columns()))):
         if isinstance(row, Image):
             yield row
@@ -28,6 +29,7 @@ def captions(path: pathlib.Path) -> Iterator[Image]:
 
 
 def main() -> None:
+    """Parses the file's captions, and prints how many have a relation."""
     path, output = (pathlib.Path(cli.required(flag)) for flag in (cli.CAPTIONS, cli.OUTPUT))
     files.check_outputs([output], [path])
     count = related = long = 0

@@ -27,6 +27,7 @@ PUBLISHED = {
 
 
 def measured(folder: pathlib.Path) -> str:
+    """A model folder's per-image R@50 and R@100 as text, or that it has no test result."""
     path = folder / "testing_result_file.csv"
     if not path.exists():
         return "not tested" if folder.exists() else "-"
@@ -40,6 +41,7 @@ def measured(folder: pathlib.Path) -> str:
 
 
 def main() -> None:
+    """Prints a row for each of the 24 experiments."""
     logs = pathlib.Path(_LOGS_DIR.value)
     if _LOGS_DIR.present and not logs.is_dir():
         raise UserError(f"{logs}: isn't a folder")

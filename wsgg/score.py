@@ -41,17 +41,19 @@ _NOTES = {
 
 
 def sources(paths: list[str]) -> list[AnnotatedImages]:
+    """Opens the annotation files, with --images for the sizes of their photos."""
     photos = photo_files.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
     return [formats.source(pathlib.Path(path), formats.Hints(photos=photos)) for path in paths]
 
 
 def images(given: list[AnnotatedImages]) -> Iterator[Image]:
+    """The images of all these files, without the dropped entries."""
     every = (image for source in given for image in source.images)
     return (image for image in progress.counted(every) if isinstance(image, Image))
 
 
 def chosen_split(splits: set[str], is_benchmark: bool) -> str:
-    """A line without a split is for training, unless no other is left to score."""
+    """The split to score: --split, or else the only one besides "train", or else what there is."""
     held_out = splits - {"", "train"}
     if _SPLIT.value or (is_benchmark and "test" in splits):
         return _SPLIT.value or "test"
@@ -63,6 +65,7 @@ def chosen_split(splits: set[str], is_benchmark: bool) -> str:
 
 
 def truths_of(annotated: list[Image], split: str) -> dict[Key, Image]:
+    """The split's images by id and file, each with its rows joined."""
     parts: dict[str, list[Image]] = collections.defaultdict(list)
     for image in annotated:
         if image.split == split or (split, image.split) == ("train", ""):
@@ -76,13 +79,14 @@ def truths_of(annotated: list[Image], split: str) -> dict[Key, Image]:
 
 
 def main() -> None:
+    """Matches the predictions to the annotations, and prints the tables."""
     cli.required(cli.ANNOTATIONS)
     path, output = cli.required(_PREDICTIONS), cli.OUTPUT.value and pathlib.Path(cli.OUTPUT.value)
     if output:
         inputs = [path, *cli.ANNOTATIONS.value, _TRAINING.value or path]
         files.check_outputs([output, printing.predicates_path(output)], inputs)
     given = sources(cli.ANNOTATIONS.value)
-    predicates = max(len(source.predicates) * source.is_benchmark for source in given)
+    predicates = max((len(each.predicates) for each in given if each.is_benchmark), default=0)
     protocol = scoring.Protocol(_PIXEL_IOU.value or bool(predicates), predicates)
     annotated = [image._replace(captions=(), objects=None) for image in images(given)]
     split = chosen_split({image.split for image in annotated}, bool(predicates))

@@ -28,6 +28,8 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass
 class Build:
+    """All that a prepared folder is made from. `run` writes it."""
+
     sources: Sequence[AnnotatedImages]
     word_vectors: str
     parser: Parser
@@ -44,6 +46,7 @@ class Build:
     photos: Photos | None = None  # in place of features
 
     def run(self, output: pathlib.Path) -> None:
+        """Writes the records, the vocabularies, a config and a report to a new or empty folder."""
         check_output(output)
         if self.match_inflections and not self._classes().words:
             raise UserError("--match_inflections needs its targets: --closed_vocabulary_file")
@@ -64,6 +67,7 @@ class Build:
         _log.info("\n".join(lines))
 
     def _write(self, folder: pathlib.Path, staged: pathlib.Path) -> list[str]:
+        """Fills the folder, and returns the lines of the report."""
         with contextlib.closing(Staging(staged)) as staging:
             set_aside = self._stage(staging)
             dropped = list(build_report.dropped(staging.dropped()))
@@ -115,7 +119,7 @@ class Build:
         return vocabularies.Classes(words, all(each.entities for each in self.sources))
 
     def _stage(self, staging: Staging) -> int:
-        """Returns how many images it set aside for validation."""
+        """Reads the sources and finds each image's features. Counts those set aside to validate."""
         for number, source in enumerate(self.sources):
             staging.add(source.images, number)
         if self.captions and not staging.add_captions(self.captions.images):
@@ -152,5 +156,6 @@ class Build:
 
 
 def check_output(output: pathlib.Path) -> None:
+    """Refuses a folder that already holds something."""
     if output.exists() and not (output.is_dir() and not files.contents(output)):
         raise UserError(f"{output}: already holds something; remove it, or name a new folder")

@@ -12,6 +12,7 @@ from wsgg.utils import limits
 
 
 def dropped(entries: Iterable[Dropped]) -> Iterator[str]:
+    """A line for each reason to drop an entry, with its count, the commonest first."""
     counts: collections.Counter[str] = collections.Counter()
     firsts: dict[str, str] = {}
     for where, reason in entries:
@@ -24,6 +25,7 @@ def dropped(entries: Iterable[Dropped]) -> Iterator[str]:
 def kept(
     tallies: Mapping[str, Tally], words: Words, pipeline: Pipeline, set_aside: int
 ) -> Iterator[str]:
+    """Lines on each split, on the vocabularies and on the config."""
     closed = set(words.closed)
     for split, tally in tallies.items():
         totals = tally.totals

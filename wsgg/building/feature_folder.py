@@ -12,7 +12,7 @@ from wsgg.utils.errors import UserError
 
 
 class FeatureFolder:
-    """Files are named by photo, or by id where an image has no file or the folder has only ids."""
+    """Finds each image's .npz file, whether the files are named by photo or by id."""
 
     def __init__(self, path: pathlib.Path, images: Iterable[Image]) -> None:
         """`images` are all that will be looked for, which tells how the files are named."""
@@ -30,18 +30,19 @@ class FeatureFolder:
         self._may_use_ids = names.may_fall_back(readings, advice)
 
     def find(self, image: Image) -> pathlib.Path | None:
+        """The image's feature file, or None if it has none."""
         name = self._names.find(image.key.name, image.where)
         if not name and self._may_use_ids and self._by_id(image):
             name = self._names.find(image.key.id, image.where)
         return features.path_of(self.path, name) if name else None
 
     def _by_id(self, image: Image) -> str | None:
-        """7.jpg.npz is of the photo 7.jpg, whichever image has the id 7."""
+        """The file named by the image's id. Never 7.jpg.npz, which is named by a photo."""
         found = self._names.closest(image.key.id)[:1] if image.key.has_own_id else []
         return next((name for name in found if not names.PHOTO_SUFFIX.search(name)), None)
 
     def _are_same(self, *paths: str) -> bool:
-        """Whether they are of copies of one photo. Its batch can change a photo's last digits."""
+        """Whether two files have the same features, but for rounding: copies of one photo do."""
         first, second = (features.load(features.path_of(self.path, path)) for path in paths)
         pairs = zip(first[:2], second[:2], strict=True)
         return all(a.shape == b.shape and np.allclose(a, b, atol=1e-3) for a, b in pairs)

@@ -14,6 +14,8 @@ _log = logging.getLogger(__name__)
 
 
 class Photos:
+    """A folder of photos, and the features that a detector extracts from them."""
+
     def __init__(self, folder: pathlib.Path, features: pathlib.Path, source: str | None) -> None:
         """`features` is where they are kept, so that a later build needn't extract them again."""
         self._folder, self._features, self._source = folder, features, source
@@ -22,7 +24,7 @@ class Photos:
         self.skipped: list[str] = []
 
     def extract(self, images: Iterable[Image], may_lack: bool) -> None:
-        """Only for the photos of these images."""
+        """Runs the detector on these images' photos. Unless `may_lack`, each must have one."""
         wanted = {}
         for image in images:
             if name := self._names.find(image.key.name, image.where):
@@ -40,6 +42,7 @@ class Photos:
             self.skipped = done.skipped
 
     def features_of(self, image: Image) -> pathlib.Path | Dropped:
+        """The image's feature file after `extract`, or why it has none."""
         name = self._names.find(image.key.name, image.where)
         if name and (path := feature_files.path_of(self._features, name)).exists():
             return path

@@ -34,6 +34,8 @@ _UNKNOWN = "an unknown detector"
 
 
 class Shard(NamedTuple):
+    """One file of records to write."""
+
     split: str
     span: range  # of the split's images
     path: pathlib.Path
@@ -41,7 +43,7 @@ class Shard(NamedTuple):
 
 @dataclasses.dataclass
 class Writer:
-    """All that a worker needs."""
+    """Turns staged images into records. It can be pickled, to be sent to Beam's workers."""
 
     staging: pathlib.Path
     parser: Parser
@@ -52,7 +54,10 @@ class Writer:
     inflection_targets: Sequence[str]
 
     def write(self, shard: Shard) -> Iterator[None]:
-        """Yields after each image. The shard's tally goes to a file, for Beam's caller to find."""
+        """Writes a shard, and yields after each image so that progress can be shown.
+
+        Its tally goes to a file, as it may be written in another process.
+        """
         tally, targets = Tally(), self.inflection_targets
         inflections = Inflections(targets, self.parser.model) if targets else None
         with (
@@ -89,6 +94,7 @@ class Writer:
         self._tally_path(shard).write_bytes(pickle.dumps(tally))
 
     def tallies(self, shards: Sequence[Shard]) -> dict[str, Tally]:
+        """Each split's tally, added up from its written shards."""
         totals: dict[str, Tally] = collections.defaultdict(Tally)
         for shard in shards:
             totals[shard.split].merge(pickle.loads(self._tally_path(shard).read_bytes()))
@@ -99,6 +105,7 @@ class Writer:
 
 
 def plan(folder: pathlib.Path, sizes: Mapping[str, int], record_bytes: int) -> list[Shard]:
+    """Divides each split into shards, from its number of images and the size of a record."""
     shards = []
     for split, size in sizes.items():
         count = shard_utils.ShardConfig().get_number_shards(size * record_bytes, size)
@@ -112,6 +119,7 @@ def plan(folder: pathlib.Path, sizes: Mapping[str, int], record_bytes: int) -> l
 
 
 def write(writer: Writer, shards: Sequence[Shard], beam_options: str | None) -> dict[str, Tally]:
+    """Writes all shards, on Beam if it has options, and returns each split's tally."""
     try:
         if beam_options:
             _on_beam(writer, shards, beam_options)

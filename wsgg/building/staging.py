@@ -33,6 +33,11 @@ _VALIDATION_SHARE, _VALIDATION_MOST = 0.1, 1000
 
 
 class Staging:
+    """Collects the sources' rows, joins them into images, and gives each a split.
+
+    Call `add`, `add_captions`, `settle` and `set_validation_aside` in that order, then `images`.
+    """
+
     def __init__(self, path: pathlib.Path) -> None:
         self.path, is_new = path, not path.exists()
         self._db = sqlite3.connect(path)
@@ -41,11 +46,12 @@ class Staging:
         self.has_captions = False
 
     def close(self) -> None:
+        """Saves what was added, and closes the file."""
         self._db.commit()
         self._db.close()
 
     def add(self, images: Iterable[Image | Dropped], source: int) -> None:
-        """Rows with one id are one image. `source` numbers the file that they are from."""
+        """Stores a source's rows. Those with one id are one image. `source` numbers the file."""
         for image in progress.counted(images, unit="entries read"):
             if isinstance(image, Dropped):
                 self._drop(image)
@@ -64,7 +70,7 @@ class Staging:
             self._add_part(position, image)
 
     def add_captions(self, images: Iterable[Image | Dropped]) -> bool:
-        """Gives the images that are there their captions, splits and files. False if to none."""
+        """Adds captions, splits and files to the stored images. False if none got a caption."""
         rows: dict[Key, str] = {}
         for image in progress.counted(images, unit="captions read"):
             if isinstance(image, Dropped):
@@ -87,7 +93,7 @@ class Staging:
         return any_found
 
     def usable(self) -> Iterator[tuple[int, Image]]:
-        """Before they are settled: those with something to train on, and those of other splits."""
+        """Each image with its position. A training image with nothing to learn from is dropped."""
         for position, image in self._all():
             if image.split in ("", "train") and not (image.captions or image.graphs):
                 self._drop(Dropped(image.where, "no captions, objects or relations to train on"))
@@ -113,7 +119,10 @@ class Staging:
             )
 
     def set_validation_aside(self, count: int | None) -> int:
-        """If there is none. The choice depends on the ids alone, and prefers annotated images."""
+        """Moves training images to validation, if that has none, and returns how many.
+
+        The choice depends on the ids alone, and prefers images with boxed triples.
+        """
         sizes = self.sizes()
         if count is None:
             count = min(max(1, int(sizes["train"] * _VALIDATION_SHARE)), _VALIDATION_MOST)
@@ -125,16 +134,18 @@ class Staging:
         return self._db.execute(update, [count]).rowcount
 
     def sizes(self) -> collections.Counter[str]:
+        """The number of settled images in each split."""
         query = "SELECT split, count(*) FROM images WHERE split NOT NULL GROUP BY split"
         return collections.Counter(dict(self._db.execute(query)))
 
     def images(self, split: str, span: range) -> Iterator[tuple[int, Image, pathlib.Path]]:
-        """Each with its position among all images, from 0, and its feature file."""
+        """A stretch of a split's images, each with its position among all and its feature file."""
         query = "SELECT position, path FROM images WHERE split = ? ORDER BY 1 LIMIT ? OFFSET ?"
         for position, path in self._db.execute(query, [split, len(span), span.start]):
             yield position - 1, self._image(position), pathlib.Path(_text(path))
 
     def dropped(self) -> Iterator[Dropped]:
+        """The entries that were left out, in order."""
         rows = self._db.execute("SELECT place, reason FROM dropped ORDER BY rowid")
         return (Dropped(_text(place), reason) for place, reason in rows)
 

@@ -11,6 +11,8 @@ from wsgg.utils.errors import UserError
 
 
 class Tally:
+    """Counts of a split's images, words and triples."""
+
     def __init__(self) -> None:
         self.totals: Counter[str] = Counter()
         self.proposals: Counter[int] = Counter()  # images, by their number of proposals
@@ -21,6 +23,7 @@ class Tally:
         self.uses = Uses()
 
     def add(self, image: Image, graphs: Sequence[TextGraph], proposals: int) -> None:
+        """Counts one image, with its text graphs and its number of proposals."""
         is_parsed = bool(image.captions or image.is_part)
         self.proposals[proposals] += 1
         self.totals.update(
@@ -44,5 +47,6 @@ class Tally:
             self.uses.add(TextGraph([s, o], [(0, predicate, 1)]), is_parsed=False)
 
     def merge(self, other: "Tally") -> None:
+        """Adds another shard's counts to these."""
         for name, counts in vars(other).items():
             getattr(self, name).update(counts)

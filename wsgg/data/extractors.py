@@ -1,6 +1,6 @@
-"""The record of what made a set of features: "family/version/digest", or just a family.
+"""The identity of the detector that made a set of features: "name/version", or just a name.
 
-A fourth part tells apart what the digest doesn't cover. Two records are compared as far as both go.
+A version can have several parts, such as a digest of the weights and another of the labels.
 """
 
 import hashlib
@@ -12,10 +12,14 @@ DETR_DINO, FASTER_RCNN = "detr-dinov2", "faster-rcnn"
 
 
 def digest(parts: Iterable[bytes]) -> str:
+    """Twelve hexadecimal digits that change if any of the bytes do."""
     return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
 
 def check(found: str, expected: str, where: str) -> None:
-    """Either can be "": unknown."""
+    """Refuses features from another detector than expected.
+
+    Identities are compared part by part as far as both go, so "" fits any.
+    """
     if any(a != b for a, b in zip(found.split("/"), expected.split("/"), strict=False) if a and b):
         raise UserError(f"{where}: has features of {found}, and those of {expected} are needed")

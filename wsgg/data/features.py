@@ -14,11 +14,13 @@ from wsgg.utils.errors import UserError
 
 
 class Features(NamedTuple):
-    boxes: np.ndarray  # [N, 4]
+    """What a detector finds in one image: N boxes, the best first, with a vector each."""
+
+    boxes: np.ndarray  # [N, 4]: ymin, xmin, ymax, xmax, as fractions
     features: np.ndarray  # [N, D]
     labels: Sequence[str] = ()  # the detector's: N, or none
-    scores: Sequence[float] = ()
-    extractor: str = ""  # see extractors.py
+    scores: Sequence[float] = ()  # its confidence in each label
+    extractor: str = ""  # the identity of the detector that made them, if it is known
 
 
 def path_of(folder: pathlib.Path, photo: str) -> pathlib.Path:
@@ -28,14 +30,14 @@ def path_of(folder: pathlib.Path, photo: str) -> pathlib.Path:
 
 
 def photo_of(folder: pathlib.Path, file: str) -> str:
-    """The reverse of `path_of`. A file whose name had to be cut holds the whole."""
+    """The photo's path, from its feature file's. A file whose name was cut stores it whole."""
     if re.search(r"~[0-9a-f]{16}\.npz$", file) and (held := read_arrays(folder / file, "photo")):
         return "".join([*file.rpartition("/")[:2], str(held["photo"])])
     return file.removesuffix(".npz")
 
 
 def save(folder: pathlib.Path, photo: str, found: Features, source: str) -> None:
-    """`source` tells whether it is up to date."""
+    """Writes a photo's feature file. `source` is stored too, to tell later if the photo changed."""
     arrays: dict[str, Any] = {
         "proposal_labels": found.labels,
         "proposal_scores": np.array(found.scores, np.float32),
@@ -55,7 +57,7 @@ def save(folder: pathlib.Path, photo: str, found: Features, source: str) -> None
 
 
 def read_arrays(path: pathlib.Path, *keys: str) -> dict[str, np.ndarray]:
-    """Those of the `keys` that it has, or else all."""
+    """The arrays of an .npz file: all, or those of the `keys` that it has."""
     with files.reading(path, "feature file"), path.open("rb") as file:
         try:
             arrays = np.lib.npyio.NpzFile(file)
@@ -65,7 +67,7 @@ def read_arrays(path: pathlib.Path, *keys: str) -> dict[str, np.ndarray]:
 
 
 def load(path: pathlib.Path, most: int | None = None, width: int | None = None) -> Features:
-    """The first `most` proposals."""
+    """Reads and checks a feature file: its first `most` proposals, which must be `width` wide."""
     arrays = read_arrays(path)
     extractor = str(arrays.get("extractor", ""))
 

@@ -29,25 +29,31 @@ class Graph(NamedTuple):
 
     @property
     def id(self) -> int | str:
+        """The image's id."""
         return self.fields["id"]
 
     @property
     def key(self) -> Key:
+        """Its id and its file, for finding its photo."""
         return Key(str(self.id), str(self.fields.get("file") or ""))
 
     @property
     def objects(self) -> list[dict[str, Any]]:
+        """Each has a name, and perhaps a box, attributes and scores."""
         return self.fields["objects"]
 
     @property
     def relations(self) -> list[dict[str, Any]]:
+        """Each has a predicate, and a subject and an object that are positions in `objects`."""
         return self.fields["relations"]
 
     @property
     def split(self) -> str:
+        """One of SPLITS, or "" if the line names none."""
         return split_name(self.fields.get("split"), self.where)
 
     def text_graph(self) -> TextGraph:
+        """Its words without their boxes, which is what a model trains on."""
         return TextGraph(
             [join_node(each["name"], each.get("attributes") or ()) for each in self.objects],
             [
@@ -70,6 +76,7 @@ class Graph(NamedTuple):
         )
 
     def boxed_objects(self) -> BoxedObjects:
+        """The objects that have boxes."""
         boxed = [each for each in self.objects if each.get("box")]
         return BoxedObjects(
             [plain(each["name"]) for each in boxed],
@@ -78,6 +85,7 @@ class Graph(NamedTuple):
 
 
 def read(path: str | pathlib.Path) -> Iterator[Graph]:
+    """Each line of a file, checked."""
     return (check(fields, where) for fields, where in unchecked(path))
 
 
@@ -95,6 +103,8 @@ def unchecked(path: str | pathlib.Path) -> Iterator[tuple[Any, str]]:
 
 
 def check(fields: Any, where: str) -> Graph:
+    """A line's JSON as a graph. If it breaks the format, the message starts with `where`."""
+
     def need(holds: object, problem: str) -> None:
         if not holds:
             raise UserError(f"{where}: {problem}")
@@ -140,6 +150,7 @@ def check(fields: Any, where: str) -> Graph:
 
 
 def split_name(text: object, where: str) -> str:
+    """One of SPLITS for any usual spelling, such as "Validation". "" if there is no text."""
     name = "" if text is None else str(text).strip().lower()
     if name and name not in _SPLIT_NAMES:
         raise UserError(f"{where}: the split is {text!r}; it must be train, val or test")
@@ -147,10 +158,12 @@ def split_name(text: object, where: str) -> str:
 
 
 def is_split(text: str) -> bool:
+    """Whether the text is a usual name of a split."""
     return text.strip().lower() in _SPLIT_NAMES
 
 
 def is_texts(value: Any) -> bool:
+    """Whether a JSON value is a list of strings."""
     return isinstance(value, list) and all(isinstance(each, str) for each in value)
 
 
@@ -167,5 +180,5 @@ def _is_probability(value: Any) -> bool:
 
 
 def whole(value: Any) -> Any:
-    """Data frames write 7 as 7.0."""
+    """Turns 7.0, as data frames write it, into 7. Any other value stays as it is."""
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -26,6 +26,7 @@ class Key(NamedTuple):
 
     @property
     def name(self) -> str:
+        """What its photo is looked for by: its file, or else its id."""
         return self.file or self.id
 
     @property
@@ -38,7 +39,7 @@ class Names:
     """Paths, to be found by name. A search takes no longer if many share a base name."""
 
     def __init__(self, paths: Iterable[str], are_copies: Copies | None = None) -> None:
-        """If `are_copies` holds for the paths that tie, the first of them is found."""
+        """A tie between paths is an error, unless `are_copies` says that they are one photo."""
         self._are_copies = are_copies
         self._by_stem: dict[str, list[str]] = {}
         for path in paths:
@@ -85,7 +86,7 @@ class _Namesakes:
                 bases.setdefault(base, []).append(path)
 
     def closest(self, name: str) -> list[str]:
-        """Those with just its folders; else with more folders; else with as many as can be."""
+        """The paths with the same folders as `name`; else with more; else with the most of them."""
         if name in self._exact:
             return [name]
         folders, base = _parts(name)
@@ -100,12 +101,12 @@ class _Namesakes:
 
 
 def is_photo_name(text: str) -> bool:
-    """Of a table's cell. Flickr8k numbers a photo's captions as "name.jpg#0"."""
+    """Whether a table's cell names a photo. Flickr8k's "name.jpg#0" does too."""
     return bool(PHOTO_SUFFIX.search(re.sub(r"#\d+$", "", text.strip(' "'))))
 
 
 def fits(first: str, second: str) -> bool:
-    """Whether two names can be of one photo."""
+    """Whether two names can be of one photo, as a.jpg and photos/A can."""
     (folders, base), (other_folders, other_base) = _parts(first), _parts(second)
     shared = zip(reversed(folders), reversed(other_folders), strict=False)
     return _same_base(base, other_base) and all(a == b for a, b in shared)
@@ -117,10 +118,11 @@ def are_spellings(first: str, second: str) -> bool:
 
 
 def may_fall_back(readings: Iterable[tuple[str, str | None, str | None]], advice: str) -> bool:
-    """Whether rows that find nothing in the usual way may be read in the other, by id or by name.
+    """Whether a row that finds nothing by its id may be looked up by name, or the reverse.
 
-    `readings` has each row's place and what each way finds. With photos called 1.jpg, 2.jpg and so
-    on both find something, and only one is right. The usual one is, unless the other finds more.
+    `readings` has each row's place, what the usual way finds, and what the other does. If the ways
+    disagree on a row, as they can for photos called 1.jpg and 2.jpg, only the usual one is allowed.
+    If the other also finds more rows, it is unclear which is right, and that is an error.
     """
     clash, lead = "", 0
     for where, usual, other in readings:
@@ -135,7 +137,7 @@ def may_fall_back(readings: Iterable[tuple[str, str | None, str | None]], advice
 def pair(
     images: Mapping[Key, str], rows: Mapping[Key, str], are_copies: Copies | None = None
 ) -> dict[Key, Key]:
-    """The image of each row that has one. Both map to their places, for messages.
+    """Finds the image that each row is about. Both mappings give places, for messages.
 
     If rows about different photos fit one image, as a.jpg and old/a.jpg do, the closest gets it.
     `are_copies` is asked about the names of two such rows.
@@ -208,7 +210,7 @@ class _Images:
 
 
 def _parts(path: str) -> tuple[_Folders, str]:
-    """macOS spells accents in its own way, and Windows has backslashes and ignores case."""
+    """A path's folders and base name, spelt alike whatever its case, accents and slashes."""
     *folders, base = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
     return tuple(folder for folder in folders if folder not in ("", ".", "..")), base
 

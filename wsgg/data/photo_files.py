@@ -36,17 +36,19 @@ _large_decoder = ThreadPoolExecutor(1)
 
 
 class UnreadableError(UserError):
-    pass
+    """A photo is damaged, too large, or in a format that isn't read."""
 
 
 class Photo(NamedTuple):
+    """A decoded photo, upright and in RGB."""
+
     picture: Image.Image  # perhaps smaller than the file's
     width: int  # the file's, upright
     height: int
 
 
 class Frame(NamedTuple):
-    """A photo's pixels as they are stored, which the public data sets' boxes refer to."""
+    """A photo's size as it is stored, and its EXIF orientation. Data sets' boxes refer to this."""
 
     width: int
     height: int
@@ -54,6 +56,7 @@ class Frame(NamedTuple):
 
     @property
     def upright_size(self) -> tuple[int, int]:
+        """The width and height once the photo is turned upright."""
         return (self.height, self.width) if self.orientation >= 5 else (self.width, self.height)
 
     def upright(self, pixels: np.ndarray) -> np.ndarray:
@@ -68,7 +71,7 @@ class Frame(NamedTuple):
 
 
 def find(path: pathlib.Path) -> dict[str, pathlib.Path]:
-    """The photos in and under a folder, by their paths from it. Not hidden ones, or our own."""
+    """The photos in and under a folder, by their paths from it. Hidden files are left out."""
     if path.is_file():
         return {path.name: path}
     if not path.is_dir():
@@ -80,22 +83,23 @@ def find(path: pathlib.Path) -> dict[str, pathlib.Path]:
 
 
 def is_photo(name: str) -> bool:
+    """Whether a file is named as a photo, and not as a picture that `predict` drew."""
     return bool(PHOTO_SUFFIX.search(name)) and not name.endswith(".graph.png")
 
 
 def names_of(photos: Mapping[str, pathlib.Path]) -> Names:
-    """For finding photos by name. One that is in two folders, byte for byte, is one photo."""
+    """An index to find these photos by name. Identical files in two folders are one photo."""
     return Names(photos, lambda a, b: filecmp.cmp(photos[a], photos[b], shallow=False))
 
 
 def frame(path: pathlib.Path) -> Frame:
-    """Without decoding the pixels, where the format allows."""
+    """Reads a photo's size and orientation, without its pixels where the format allows."""
     with _refusing(path), _open(path) as image:
         return _frame(image)
 
 
 def read(source: Source, longer_side: int) -> Photo:
-    """From a path, bytes, an open file, a Pillow image or pixels; no larger than `longer_side`."""
+    """Decodes a path, bytes, an open file, a Pillow image or pixels, reduced to `longer_side`."""
     with _refusing(source):
         if isinstance(source, np.ndarray):
             if source.dtype != np.uint8:
@@ -113,7 +117,7 @@ def read(source: Source, longer_side: int) -> Photo:
 
 
 def shrunk(picture: Image.Image, longer_side: int, resampling: Image.Resampling) -> Image.Image:
-    """No larger than `longer_side`, and at least a pixel wide however thin it is."""
+    """The picture reduced to `longer_side`, perhaps in place, and at least a pixel wide."""
     if min(picture.size) * longer_side < max(picture.size):
         return picture.resize(_reduced(picture.size, longer_side), resampling)
     picture.thumbnail((longer_side, longer_side), resampling)

@@ -9,6 +9,8 @@ from wsgg.data.scene_graphs import BoxedTriples, to_json
 
 
 class Result(NamedTuple):
+    """An image's predicted triples, with what is needed to write, draw and judge them."""
+
     fields: dict[str, Any]  # its id and, if they are known, its file, width and height
     triples: BoxedTriples
     picture: Image.Image | None = None
@@ -17,7 +19,9 @@ class Result(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The image's file, or else its id."""
         return str(self.fields.get("file") or self.fields["id"])
 
     def to_json(self) -> dict[str, Any]:
+        """Its line of scene graph JSON Lines."""
         return self.fields | to_json(self.triples)

@@ -10,12 +10,14 @@ import numpy as np
 
 
 class TextGraph(NamedTuple):
+    """Entities and their relations as words, with no boxes: what a caption is parsed into."""
+
     nodes: Sequence[str] = ()  # "name" or "name:attribute,attribute"
     edges: Sequence[tuple[int, str, int]] = ()  # subject node, predicate, object node
 
 
 class BoxedTriples(NamedTuple):
-    """Annotations, or predictions with the best first."""
+    """An image's K triples with their boxes: annotations, or predictions with the best first."""
 
     words: Sequence[tuple[str, str, str]]  # subject, predicate, object
     subject_boxes: np.ndarray  # [K, 4]
@@ -27,9 +29,9 @@ class BoxedTriples(NamedTuple):
     pairs: np.ndarray | None = None  # [K, 2]: which proposal or listed object each end is
 
     def ends(self) -> Iterator[tuple[tuple, tuple]]:
-        """What tells each triple's subject and object from other objects.
+        """For each triple, keys for its subject and its object, which are equal for one object.
 
-        A box with two names is two objects, and so are two objects that share a box.
+        A box with two names is two objects, and so are two listed objects that share a box.
         """
         boxes = zip(self.subject_boxes, self.object_boxes, strict=True)
         places = ((a.tobytes(), b.tobytes()) for a, b in boxes)
@@ -52,20 +54,23 @@ def normalize(word: str) -> str:
 
 @functools.lru_cache(maxsize=2**16)
 def plain(words: str) -> str:
-    """Without a node's separators: "1,000" becomes "1000", and "3:4" becomes "3 4"."""
+    """Removes the marks that a node is split at: "1,000" becomes "1000", and "3:4" "3 4"."""
     return " ".join(re.sub(r"[:,]", " ", re.sub(r"(?<=\d),(?=\d)", "", words)).split())
 
 
 def join_node(name: str, attributes: Iterable[str] = ()) -> str:
+    """A text graph's node, such as "horse:brown,old", from a name and its attributes."""
     return f"{plain(name)}:{','.join(filter(None, map(plain, attributes)))}".removesuffix(":")
 
 
 def split_node(node: str) -> tuple[str, list[str]]:
+    """A node's name and attributes: the reverse of `join_node`."""
     name, _, attributes = node.partition(":")
     return name, [word for word in attributes.split(",") if word]
 
 
 def text_to_json(graph: TextGraph) -> dict[str, list[dict[str, Any]]]:
+    """A text graph's objects and relations, as scene graph JSON Lines has them."""
     return {
         "objects": [
             {"name": name, "attributes": attributes}
@@ -76,7 +81,10 @@ def text_to_json(graph: TextGraph) -> dict[str, list[dict[str, Any]]]:
 
 
 def to_json(triples: BoxedTriples) -> dict[str, list[dict[str, Any]]]:
-    """Objects and relations. An object is a name on a box, scored as in its best triple."""
+    """The triples' objects and relations, as scene graph JSON Lines has them.
+
+    An object is a name on a box, and has the score that it has in its best triple.
+    """
     objects: list[dict[str, Any]] = []
     numbers: dict[tuple, int] = {}
 
@@ -106,5 +114,5 @@ def to_json(triples: BoxedTriples) -> dict[str, list[dict[str, Any]]]:
 
 
 def short(value: float) -> float:
-    """With no more digits than a float32 has."""
+    """Rounds to the seven digits that a float32 has, to keep files short."""
     return float(f"{value:.7g}")

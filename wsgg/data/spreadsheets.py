@@ -23,18 +23,21 @@ class QuoteError(UserError):
 
 
 class Row(NamedTuple):
+    """A row of a table, and where it is in the file."""
+
     number: int  # of its first line, from 1
     cells: list[str]
 
 
 def is_workbook(path: pathlib.Path) -> bool:
+    """Whether the file is named as an .xlsx workbook. Other kinds of workbook are refused."""
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise UserError(f"{path}: {path.suffix} files aren't read; save it as .xlsx or as CSV")
     return path.suffix.lower() in _WORKBOOKS
 
 
 def sheet_names(path: pathlib.Path, what: str) -> list[str]:
-    """Of the sheets that aren't hidden."""
+    """The names of the sheets that aren't hidden. `what` names the file in messages."""
     with _workbook(path, what) as book:
         return [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
@@ -93,13 +96,13 @@ def split(line: str, separator: str) -> list[str]:
 
 
 def heading(cell: str) -> str:
-    """As headings are compared: "Image_ID (new)" is "image id"."""
+    """The form in which headings are compared: "Image_ID (new)" becomes "image id"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", re.sub(r"\(.*\)|\[.*\]", "", cell))
     return " ".join(re.findall(r"[^\W_]+|[,;|\t#]", spaced.lower()))
 
 
 def most(items: Sequence, holds: Callable[..., object]) -> bool:
-    """Whether it holds for over half of them."""
+    """Whether `holds` is true of over half of the items."""
     return 2 * sum(bool(holds(item)) for item in items) > len(items)
 
 

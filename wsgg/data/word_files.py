@@ -45,13 +45,15 @@ _TITLE = re.compile(r"(?i)#.*\w.*|.*\w:|.*\b(vocabulary|word list|label map|word
 
 
 class ListedWord(NamedTuple):
+    """One row of a vocabulary file."""
+
     word: str
     frequency: int = DEFAULT_COUNT
     role: Role = Role.UNKNOWN
 
 
 def read(path: str | pathlib.Path) -> list[ListedWord]:
-    """In the file's order. docs/formats.md has the rules."""
+    """The file's words in order, without its title, header or total. See docs/formats.md."""
     rows = _rows(pathlib.Path(path))
     header, body = _cut_ends(rows)
     kept = {row.number for row in body}
@@ -96,7 +98,7 @@ def _rows(path: pathlib.Path) -> list[Row]:
 
 
 def _splitter(lines: list[str]) -> Callable[[str], list[str]]:
-    """A tab separates if there is one. Another mark does if most lines, below a title, have it."""
+    """Chooses how to cut lines: at tabs if there are any, else at what most lines have."""
     if not any("\t" in line.strip() for line in lines):
         for mark in ";|,":
             if most(lines[-100:], lambda line, mark=mark: mark in line.strip(f"{mark} ")):
@@ -141,7 +143,7 @@ def _cut_ends(rows: list[Row]) -> tuple[Row | None, list[Row]]:
 
 
 def _is_title(row: Row, rows: list[Row]) -> bool:
-    """Of a row with only titles above it. A word needs no count, so lacking one isn't enough."""
+    """Whether a row at the top is a title. Lacking a count isn't enough, as a word may too."""
     first, *others = [cell for cell in row.cells if cell] or [""]
     if others or row is rows[-1]:
         return first.endswith(":") and row is not rows[-1]
@@ -157,7 +159,7 @@ def _is_title(row: Row, rows: list[Row]) -> bool:
 
 
 def _is_total(row: Row, above: list[Row]) -> bool:
-    """The word "total" is a word, if it is written and counted like the others."""
+    """Whether a last row is a total, and not the word "total" listed like any other."""
     text = " ".join(row.cells).strip()
     label = re.sub(rf"\b{_NUMBER}\b|\b(words|rows|entries|items)\b", "", text)
     if not spreadsheets.TOTAL.fullmatch(label):
@@ -202,7 +204,7 @@ def _columns(header: Row | None, body: list[Row], path: str) -> dict[str, int]:
 
 
 def _is_index(cells: list[str]) -> bool:
-    """A label map's numbers start at 0 or 1, and rise or leave no gap. Counts fall or repeat."""
+    """Whether numbers are indexes, which start at 0 or 1 and don't repeat, rather than counts."""
     numbers = [_value(cell) for cell in cells if _is_number(cell)]
     ordered = sorted(set(numbers))
     if len(numbers) < 2 or len(ordered) < len(numbers) or ordered[0] > 1:
@@ -214,7 +216,7 @@ def _is_index(cells: list[str]) -> bool:
 
 
 def _kind(cell: str) -> str:
-    """Of the column that this heads, or ""."""
+    """What a column with this heading holds: one of _HEADINGS, or ""."""
     text = heading(cell)
     return next((kind for kind, names in _HEADINGS.items() if re.fullmatch(names, text)), "")
 

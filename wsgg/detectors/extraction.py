@@ -23,12 +23,15 @@ Boxes = Mapping[str, np.ndarray]
 
 
 class Extracted(NamedTuple):
+    """What a run of `extract` did."""
+
     written: int
     kept: int  # from an earlier run
     skipped: list[str]
     network_share: float  # of the time
 
     def summary(self, folder: pathlib.Path) -> str:
+        """One line for the user."""
         text = f"Wrote the features of {self.written} photos to {folder}"
         if self.written:
             text += f", with {self.network_share:.0%} of the time in the networks"
@@ -43,7 +46,10 @@ def detect(
     skipped: list[str],
     boxes: Boxes | None = None,
 ) -> Iterator[tuple[str, Photo, Features]]:
-    """In order. An unreadable photo is reported, and its name is added to `skipped`."""
+    """Yields each photo's name, picture and proposals in order, or the features of its `boxes`.
+
+    An unreadable photo is reported, and its name is added to `skipped`.
+    """
 
     def read(name: str) -> Photo | str:
         try:

@@ -9,10 +9,10 @@ _SMALLEST_PIECE = 0.35  # of a region's largest: specks elsewhere don't stretch 
 
 
 def regions(distances: np.ndarray, side: int) -> np.ndarray:
-    """Boxes of the parts that Ward's clustering splits the grid into, the coarsest first.
+    """Boxes [N, 4] of the parts that Ward's clustering splits the grid into, the coarsest first.
 
-    They find what a detector has no class for: sky, roads, buildings, clothes. `distances` are
-    between the patches' features.
+    They find what a detector has no class for: sky, roads, buildings, clothes. `distances` [P, P]
+    are between the features of the P = side x side patches.
     """
     from scipy import ndimage  # Late, as it belongs to the images extra.
     from scipy.cluster import hierarchy
@@ -34,7 +34,7 @@ def regions(distances: np.ndarray, side: int) -> np.ndarray:
 
 
 def distinct(boxes: np.ndarray, threshold: float, most: int) -> list[int]:
-    """The first boxes that overlap no earlier kept one by more than `threshold`."""
+    """The rows of the first `most` boxes [N, 4] whose IoU with each earlier kept one is low."""
     clashes, kept = pairwise_iou(boxes, boxes) > threshold, list[int]()
     for row in range(len(boxes)):
         if len(kept) < most and not clashes[row, kept].any():
@@ -43,7 +43,7 @@ def distinct(boxes: np.ndarray, threshold: float, most: int) -> list[int]:
 
 
 def pooling(boxes: np.ndarray, side: int) -> np.ndarray:
-    """[N, side x side]: each patch's share of each box, by area."""
+    """Weights [N, side x side] that average the patches in each of the boxes [N, 4], by area."""
 
     def shares(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         starts = np.clip(starts * side, 0, side - 1e-3)[:, None]

@@ -10,7 +10,7 @@ from wsgg.utils.boxes import pairwise_iou
 
 
 def node_boxes(graph: TextGraph, annotations: BoxedTriples) -> list[list[np.ndarray]]:
-    """The boxes that each node may have: those of the annotated triples with its edges' words."""
+    """The right boxes for each node: those of the annotated triples with its edges' words."""
     edges = list(text_triples(graph))
     triples = [tuple(map(normalize, words)) for words in annotations.words]
     rows: dict[tuple, list[int]] = {}
@@ -26,11 +26,13 @@ def node_boxes(graph: TextGraph, annotations: BoxedTriples) -> list[list[np.ndar
 
 
 class GroundingAccuracy:
+    """Accumulates the share of nodes that are put on one of their boxes, at an IoU of 0.5."""
+
     def __init__(self) -> None:
         self._right = self._nodes = 0
 
     def add(self, true: Sequence[Sequence], chosen: Sequence) -> None:
-        """For each node, the boxes that it may have, and the one that it was given or None."""
+        """Counts nodes. Each has its right boxes in `true`, and a box or None in `chosen`."""
         for boxes, box in zip(true, chosen, strict=True):
             if len(boxes):
                 self._nodes += 1
@@ -39,6 +41,7 @@ class GroundingAccuracy:
                     self._right += bool(iou.max() >= IOU_THRESHOLD)
 
     def result(self) -> dict[str, float]:
+        """The accuracy and the number of nodes. Empty if no node had a right box."""
         if not self._nodes:
             return {}
         return {"grounding_accuracy": self._right / self._nodes, "grounding_n_node": self._nodes}

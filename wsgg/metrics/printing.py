@@ -13,7 +13,7 @@ _AVERAGES = {"per image": "per_image_", "pooled": ""}
 
 
 def table(metrics: Mapping[str, float], protocol: str, boxes: str = "proposals") -> str:
-    """Of `Recall.all_protocols`."""
+    """The figures of `Recall.all_protocols` as text, headed by how boxes were compared."""
     lines = [
         f"In percent; {protocol}",
         f"{'':28}{'any predicates':>21}{'graph constraint':>21}",
@@ -57,11 +57,12 @@ def benchmark_table(metrics: Mapping[str, float]) -> str:
 
 
 def comparison(systems: Mapping[str, Mapping[str, float]]) -> str:
-    """Several systems' recall and mean recall, per image."""
-    columns = [(c, m, k) for c in ("", "constrained_") for m in ("", "mean_") for k in (50, 100)]
+    """A table of several systems' per-image recall and mean recall, a row each."""
+    titles = {"": "R", "mean_": "mR"}
+    columns = [(c, m, k) for c in ("", "constrained_") for m in titles for k in (50, 100)]
     lines = [
         f"{'per image':28}{'any predicates':>32}{'graph constraint':>32}",
-        f"{'':28}" + "".join(f"{'m' * bool(m) + f'R@{k}':>8}" for _, m, k in columns),
+        f"{'':28}" + "".join(f"{f'{titles[m]}@{k}':>8}" for _, m, k in columns),
     ]
     for name, metrics in systems.items():
         values = (metrics[f"scene_graph_{c}per_image_{m}recall@{k}"] for c, m, k in columns)
@@ -70,17 +71,20 @@ def comparison(systems: Mapping[str, Mapping[str, float]]) -> str:
 
 
 def predicates_table(rows: Sequence[PredicateRecall], most: int = 50) -> str:
+    """The recall of the `most` frequent predicates, as text."""
     lines = [
         f"{'per image, any predicates':28}{'count':>7}" + "".join(f"{f'@{k}':>7}" for k in CUTOFFS)
     ]
     for predicate, count, recalls in rows[:most]:
         figures = "".join(f"{100 * recalls[f'per_image_recall@{k}']:7.2f}" for k in CUTOFFS)
         lines.append(f"{repr(predicate)[1:-1]:28}{count:7}{figures}")
-    return "\n".join(lines + [f"and {len(rows) - most} rarer predicates"] * (len(rows) > most))
+    if len(rows) > most:
+        lines.append(f"and {len(rows) - most} rarer predicates")
+    return "\n".join(lines)
 
 
 def write(path: pathlib.Path, metrics: Mapping[str, float], predicates: str) -> None:
-    """The original's CSV, a row of names and a row of values, and `predicates` beside it."""
+    """Writes the original's CSV, a row of names and one of values, and `predicates` beside it."""
     names = sorted(metrics)
     values = (f"{metrics[name]:.4f}" for name in names)
     files.write_text(path, f"{','.join(names)}\n{','.join(values)}\n")
@@ -89,15 +93,17 @@ def write(path: pathlib.Path, metrics: Mapping[str, float], predicates: str) -> 
 
 
 def predicates_path(path: pathlib.Path) -> pathlib.Path:
+    """Where the recall per predicate goes, beside the main CSV."""
     return path.with_suffix(".predicates.csv")
 
 
 def predicates_csv(rows: Sequence[PredicateRecall]) -> str:
+    """The text of a CSV with each predicate's count and recalls."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["predicate", "count", *(rows[0].recalls if rows else ())])
     for predicate, count, recalls in rows:
         # With a quote before it, a spreadsheet doesn't take it for a formula.
-        name = "'" * predicate.startswith(("=", "+", "-", "@")) + predicate
+        name = f"'{predicate}" if predicate.startswith(("=", "+", "-", "@")) else predicate
         writer.writerow([name, count, *(f"{value:.4f}" for value in recalls.values())])
     return text.getvalue()

@@ -12,11 +12,11 @@ from wsgg.utils.boxes import pairwise_iou
 
 CUTOFFS = (20, 50, 100)
 IOU_THRESHOLD = 0.5
-Words = tuple[str, ...]
+Words = tuple[str, ...]  # a triple's subject, predicate and object
 
 
 def text_triples(graph: TextGraph) -> Iterator[Words]:
-    """Its edges' words, as they are compared."""
+    """The subject, predicate and object of each edge, normalized and without attributes."""
     names = [normalize(split_node(node)[0]) for node in graph.nodes]
     return ((names[s], normalize(predicate), names[o]) for s, predicate, o in graph.edges)
 
@@ -55,12 +55,16 @@ def under_constraint(predictions: BoxedTriples) -> BoxedTriples:
 
 
 class PredicateRecall(NamedTuple):
+    """The recall of the annotations that have one predicate."""
+
     predicate: str
     annotations: int
     recalls: dict[str, float]  # per image, by protocol and K
 
 
 class Recall:
+    """Collects each image's hits with `add`, and then gives recall in any protocol."""
+
     def __init__(self, predicates: int = 0) -> None:
         """Mean recall is over at least so many `predicates`. One with no annotation counts as 0."""
         self._predicates = predicates
@@ -77,9 +81,10 @@ class Recall:
         boxes: np.ndarray | None = None,
         constrained: BoxedTriples | None = None,
     ) -> None:
-        """`boxes` are all that the predictions could choose from.
+        """Scores one image's predictions, the best first, against its annotations.
 
-        `constrained` is the system's list under the graph constraint, applied before any cut.
+        `boxes` [N, 4] are all that the system could choose from, for the recall ceiling.
+        `constrained` is its own list under the graph constraint, if it made one.
         """
         self.images += 1
         if not (count := len(annotations.words)):
@@ -101,14 +106,14 @@ class Recall:
         self.annotated_images += 1
 
     def result(self) -> dict[str, float]:
-        """The original's metrics."""
+        """Only the figures that the original reports: pooled and per-image R@50 and R@100."""
         kinds = itertools.product(("", "per_image_"), (50, 100))
         names = ["scene_graph_n_example", *(f"scene_graph_{kind}recall@{k}" for kind, k in kinds)]
         metrics = self.all_protocols()
         return {name: metrics[name] for name in names}
 
     def all_protocols(self, seen: Container[Words] | None = None) -> dict[str, float]:
-        """Zero-shot recall needs the triples `seen` in training, and some annotation that isn't."""
+        """Every figure by its name. Zero-shot recall needs the triples `seen` in training."""
         images, triples, predicates, _ = self._columns()
         subsets = {"": np.ones(len(images), bool)}
         metrics = {"n_example": float(self.images)}
@@ -133,7 +138,7 @@ class Recall:
         return {f"scene_graph_{name}": value for name, value in metrics.items()}
 
     def per_predicate(self) -> list[PredicateRecall]:
-        """The most frequent first."""
+        """Each annotated predicate's recall, the most frequent first."""
         images, _, predicates, names = self._columns()
         columns = {
             f"{prefix}per_image_recall@{k}": _per_predicate(hits, images, predicates)
@@ -161,7 +166,7 @@ class Recall:
 
 
 def _mean(values: np.ndarray, least: int = 0) -> float:
-    """With zeros for those that are missing, if there are fewer than `least`."""
+    """The mean, with zeros added if there are fewer than `least` values."""
     return float(values.sum() / max(len(values), least, 1))
 
 

@@ -22,18 +22,20 @@ _NOTHING = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
 class Protocol(NamedTuple):
     """Where a benchmark departs from the original's measure. docs/metrics.md has the details."""
 
-    in_pixels: bool = False
-    predicates: int = 0  # Scene-Graph-Benchmark's, which brings its other rules too
+    in_pixels: bool = False  # whether IoU is in pixels, with one added to each side
+    predicates: int = 0  # how many Scene-Graph-Benchmark has; if any, its other rules apply too
 
 
 class Scores(NamedTuple):
+    """What `score` found."""
+
     recall: Recall
     grounding: dict[str, float]
     counts: collections.Counter[str]  # of images: "missing", "extra", "empty" and "cut short"
 
 
 def match(lines: Iterable[tuple[Any, str]], truths: Mapping[Key, Image]) -> dict[Key, Key]:
-    """The annotated image of each prediction that has one. `lines` needn't be checked yet."""
+    """Finds the annotated image of each prediction that has one, from lines not yet checked."""
     places: dict[Key, str] = {}
     looks: dict[str, int] = {}
     for fields, where in lines:
@@ -51,7 +53,10 @@ def score(
     matches: Mapping[Key, Key],
     protocol: Protocol,
 ) -> Scores:
-    """Relations are ranked as they are listed or, if all of an image's have a score, by that."""
+    """Scores each prediction against its match. An image without a prediction counts as zero.
+
+    Relations are ranked as they are listed or, if all of an image's have a score, by that.
+    """
     if not any(truth.annotations for truth in truths.values()):
         raise UserError("no annotated relation has boxes, so there is nothing to recall")
     scores = Scores(Recall(protocol.predicates), {}, collections.Counter())
@@ -64,7 +69,8 @@ def score(
             triples, found = _in_pixels(triples, truth), _pixels(found, truth)
         constrained = under_constraint(triples)
         scores.recall.add(true, triples, found, constrained)
-        scores.counts["cut short"] += bool(true.words) and _is_cut_short(triples, constrained)
+        if true.words and _is_cut_short(triples, constrained):
+            scores.counts["cut short"] += 1
         true_nodes = [[box] if box else [] for box in _node_boxes(truth.text_graphs, truth.where)]
         if node_boxes and len(node_boxes) != len(true_nodes):
             raise UserError(f"{done[truth.key]}: its node_boxes aren't as many as the annotated")
@@ -96,7 +102,7 @@ def score(
 
 
 def seen_triples(training: Iterable[Image], recall: Recall) -> set[Words] | None:
-    """Those of the annotated triples that training had. None if it had no triples at all."""
+    """The annotated triples that training had too, for zero-shot recall. None if it had none."""
     seen, has_any = set[Words](), False
     for words in (w for image in training for graph in image.graphs for w in text_triples(graph)):
         has_any = True
@@ -106,7 +112,7 @@ def seen_triples(training: Iterable[Image], recall: Recall) -> set[Words] | None
 
 
 def _look(fields: dict[str, Any]) -> str:
-    """Enough of a prediction to know those of two copies of a photo by: its size and best boxes."""
+    """A prediction's size and best boxes as text, which two copies of a photo share."""
     try:
         best = [(each["name"], np.round(each["box"], 2)) for each in fields["objects"][:4]]
     except (LookupError, TypeError):
@@ -143,7 +149,7 @@ def _in_pixels(triples: BoxedTriples, truth: Image, inside: bool = False) -> Box
 
 
 def _pixels(fractions: np.ndarray, truth: Image, inside: bool = False) -> np.ndarray:
-    """With the last pixel counted too. If `inside`, that is at most the photo's last."""
+    """Boxes [N, 4] in pixels, with one added to each side. `inside` cuts them to the photo."""
     if not truth.size:
         raise UserError(f"{truth.where}: --pixel_iou needs its width and height")
     size = np.array(truth.size[::-1] * 2, float)
@@ -152,7 +158,7 @@ def _pixels(fractions: np.ndarray, truth: Image, inside: bool = False) -> np.nda
 
 
 def _node_boxes(text_graphs: Any, where: str) -> list[Any]:
-    """Of all of an image's text graphs, in a row."""
+    """The box or None of every node of an image's text graphs, in one list."""
     try:
         found = [box for text in text_graphs or () for box in text.get("node_boxes") or ()]
         given = np.array([box for box in found if box], float)

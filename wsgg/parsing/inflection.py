@@ -8,7 +8,7 @@ from wsgg.parsing import language
 
 
 class Inflections:
-    """ "dogs" becomes "dog", and "sits on" "sitting on". Of several, the first listed wins."""
+    """Changes "dogs" to the target "dog", and "sits on" to "sitting on". The first fit wins."""
 
     def __init__(self, targets: Sequence[str], model: str) -> None:
         self._nlp = language.load(model, ["tok2vec", "tagger", "parser", "ner", "senter"])
@@ -22,6 +22,7 @@ class Inflections:
         self._match = functools.lru_cache(maxsize=2**16)(self._find)
 
     def apply(self, graph: TextGraph) -> TextGraph:
+        """The graph with its names and predicates changed to the targets that they fit."""
         nodes = map(split_node, graph.nodes)
         return TextGraph(
             [join_node(self._match(name, "NOUN"), attributes) for name, attributes in nodes],

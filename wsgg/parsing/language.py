@@ -11,12 +11,14 @@ DEFAULT = "en_core_web_sm"
 
 
 def chosen(model: str | None) -> str:
+    """The model to parse with: the given one, else $WSGG_SPACY_MODEL, else the default."""
     return model or os.environ.get("WSGG_SPACY_MODEL") or DEFAULT
 
 
 def load(
     model: str, exclude: Sequence[str] = (), flag: str = "--spacy_model or WSGG_SPACY_MODEL"
 ) -> Any:
+    """Loads a model by name or folder, without the `exclude`d parts. Messages point to `flag`."""
     import spacy
 
     folder = pathlib.Path(model).expanduser()

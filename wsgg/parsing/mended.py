@@ -9,12 +9,15 @@ from wsgg.parsing import language, phrases, relations, words
 
 
 class MendedBackend(ParserBackend):
+    """Our rules, behind the interface that sng_parser gives its backends."""
+
     __identifier__ = "mended"
 
     def __init__(self, model: str | None = None) -> None:
         self.nlp = language.load(language.chosen(model))
 
     def parse(self, sentence: str) -> dict[str, list[dict[str, Any]]]:
+        """A caption's entities and relations, in sng_parser's layout."""
         reading = relations.Reading(*phrases.split(words.read(self.nlp(sentence))))
         numbers = {phrase: number for number, phrase in enumerate(reading.entities)}
         return {

@@ -21,7 +21,11 @@ _BATCH = 12_000  # characters: about 250 captions, where spaCy is fastest
 
 
 class Parser:
-    """A context manager, for its worker processes. With one worker it needs none, and pickles."""
+    """Turns captions into text graphs.
+
+    For several `workers` (None is one for each core), use it in a `with`, which starts them.
+    Outside one it parses in this process, and can be pickled.
+    """
 
     def __init__(self, model: str | None = None, mended: bool = True, workers: int | None = 1):
         self.model, self.mended = language.chosen(model), mended
@@ -40,6 +44,7 @@ class Parser:
             self._pool.shutdown(cancel_futures=True)
 
     def parse(self, captions: Sequence[str]) -> list[TextGraph]:
+        """A text graph for each caption."""
         if not self._pool or not captions:
             return _parse(self.model, self.mended, captions)
         try:
@@ -88,7 +93,9 @@ def _load(model: str, mended: bool) -> tuple[Any, Any]:
 
     from wsgg.parsing.mended import MendedBackend
 
-    unused = ["ner", "senter", *["attribute_ruler", "lemmatizer"] * mended]
+    unused = ["ner", "senter"]
+    if mended:
+        unused += ["attribute_ruler", "lemmatizer"]
     nlp = language.load(model, unused)
     if not {"tagger", "parser"} <= set(nlp.pipe_names) or nlp.lang != "en":
         raise UserError(f"spaCy's model {model!r} isn't an English one with a tagger and a parser")

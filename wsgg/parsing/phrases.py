@@ -11,36 +11,42 @@ _NOUN_PHRASE = re.compile(r"i|[ado]*(?:r*[j1](?:&+(?=r*j))?|[nsG])*[nsG]")
 
 @dataclasses.dataclass(eq=False)
 class Phrase:
+    """A noun phrase, such as "a brown horse", and the `link` before it, such as "is riding"."""
+
     link: list[Word]
     words: list[Word]
     attributes: list[str]
 
     @property
     def head(self) -> Word:
+        """Its last word, which says what the thing is."""
         return self.words[-1]
 
     @property
     def name(self) -> str:
-        """The run of nouns that it ends in."""
+        """The entity's name: the nouns that it ends in, or "person" for "someone" and the like."""
         if self.head.text in lexicon.PEOPLE_PRONOUNS:
             return "person"
         return " ".join(word.text for word in self.words[_name_start(self.words) :])
 
     @property
     def is_animate(self) -> bool:
+        """Whether it is a person or an animal."""
         return self.head.text in lexicon.ANIMATE or self.head.text in lexicon.PEOPLE_PRONOUNS
 
 
 def kinds(words: list[Word]) -> str:
+    """The words' kinds as one string, for patterns to match. words.py lists the letters."""
     return "".join(word.kind for word in words)
 
 
 def text(words: list[Word]) -> str:
+    """The words, joined by spaces."""
     return " ".join(word.text for word in words)
 
 
 def split(words: list[Word]) -> tuple[list[Phrase], list[Word]]:
-    """The phrases, and the words after the last."""
+    """Cuts a caption into its noun phrases, and the words after the last of them."""
     phrases: list[Phrase] = []
     end = 0
     for match in _NOUN_PHRASE.finditer(kinds(words)):

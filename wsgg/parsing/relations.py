@@ -16,7 +16,10 @@ _POSSESSION = lexicon.HAVE | {"with"}
 
 
 class Reading:
-    """Reads a caption from left to right. Copulas add to the phrases' attributes."""
+    """Finds a caption's `entities` and `edges`, phrase by phrase from left to right.
+
+    An adjective after "is" or "are" is added to its phrase's attributes.
+    """
 
     def __init__(self, phrases: list[Phrase], tail: list[Word]) -> None:
         self.entities: list[Phrase] = []

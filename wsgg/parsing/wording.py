@@ -10,6 +10,7 @@ Edge = tuple[Phrase, str, Phrase]
 
 
 def edge(subject: Phrase, predicate: list[Word], target: Phrase) -> Edge:
+    """A relation in its usual wording, which may exchange the subject and the target."""
     words = re.sub(r"^((?:\S+ )?(?:inside|outside|beside|off|atop)) of$", r"\1", text(predicate))
     if words == "of":
         return _genitive(subject, target)
@@ -26,7 +27,7 @@ def edge(subject: Phrase, predicate: list[Word], target: Phrase) -> Edge:
 
 
 def _genitive(first: Phrase, second: Phrase) -> Edge:
-    """The tail of a dog, but a bowl of soup and a field of flowers."""
+    """The relation in "first of second": a dog has a tail, but soup is in a bowl."""
     if second.words[0].kind not in "ado":
         if first.head.text in lexicon.CONTAINERS:
             return second, "on" if first.head.text in lexicon.SURFACES else "in", first

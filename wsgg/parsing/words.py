@@ -16,6 +16,8 @@ from wsgg.parsing import lexicon
 
 
 class Word(NamedTuple):
+    """A word of a caption. Its `kind` is one of the letters above."""
+
     text: str
     kind: str
     token: Any  # spaCy's, for the dependency tree
@@ -85,6 +87,7 @@ _REPAIRS = [
 
 
 def read(tokens: Iterable[Any]) -> list[Word]:
+    """Words from spaCy's tokens, with the tags corrected that it gets wrong in captions."""
     words = _words(tokens)
     kinds = "".join(word.kind for word in words)
     for pattern, kind in _REPAIRS:

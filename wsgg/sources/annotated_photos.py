@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 def by_photo(
     paths: Sequence[str], photos: Mapping[str, pathlib.Path], columns: Named
 ) -> dict[str, Image]:
-    """The images of annotation files that have one of these photos, with their rows joined."""
+    """What the annotation files say of each of these photos that they mention, by its name."""
     if not paths:
         return {}
     rows: dict[str, list[Image]] = collections.defaultdict(list)
@@ -41,7 +41,7 @@ def by_photo(
 
 
 def boxes_by_photo(images: Mapping[str, Image], photos: Collection[str]) -> dict[str, np.ndarray]:
-    """The annotated boxes of the photos that have any."""
+    """Each photo's distinct annotated boxes [N, 4], for the photos that have any."""
     every = ((name, _distinct_boxes(images[name])) for name in photos if name in images)
     if not (boxes := {name: own for name, own in every if len(own)}):
         raise UserError("--annotations has no boxes for these photos")

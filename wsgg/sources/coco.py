@@ -11,6 +11,7 @@ KEYS = ("info", "licenses", "images", "annotations", "type", "categories")
 
 
 def images(path: pathlib.Path) -> Iterator[Image]:
+    """Each listed image with its file's name, and then each caption."""
     for number, entry in enumerate(json_files.items(path, "images.item"), 1):
         with json_files.layout(where := f"{path}: image {number}"):
             yield Image(whole(entry["id"]), where, file=entry.get("file_name", ""))
@@ -18,6 +19,7 @@ def images(path: pathlib.Path) -> Iterator[Image]:
 
 
 def captions(path: pathlib.Path, prefix: str) -> Iterator[Image]:
+    """Each caption as a part of its image. `prefix` is where they are, as in "annotations.item"."""
     for number, entry in enumerate(json_files.items(path, prefix), 1):
         with json_files.layout(where := f"{path}: caption {number}"):
             text = (entry["caption"] or "").strip()

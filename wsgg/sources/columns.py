@@ -37,7 +37,7 @@ class Named(NamedTuple):
 
 
 class TableLayout(NamedTuple):
-    """Columns are counted from 0."""
+    """Where a table's rows start, and which columns hold what. Columns are counted from 0."""
 
     start: int  # the line of the first row of captions
     header: list[str]  # empty if there is none
@@ -50,15 +50,18 @@ class TableLayout(NamedTuple):
 
 
 class Header(NamedTuple):
+    """A row that could be the table's header, and the rows below it."""
+
     rank: tuple  # Of the ways to read a file, the highest has the best header.
     row: Row
     below: Sequence[Row]
 
 
 def best_header(rows: Sequence[Row], named: Named, may_be_prose: bool) -> Header | None:
-    """Of the rows above the photos that head a caption column, the first that heads the images too.
+    """The row that is likeliest to be the header, or None.
 
-    Under a title, it must also fit the rows below: a caption can have "photo, text," in it.
+    It heads a caption column, stands above any photo's name, and at best heads the images too.
+    Under a title it must also fit the rows below, as a caption can have "photo, text," in it.
     """
     found = []
     for at, row in enumerate(rows[:TITLE_ROWS]):
@@ -90,6 +93,7 @@ def best_header(rows: Sequence[Row], named: Named, may_be_prose: bool) -> Header
 
 
 def under_header(header: Header, named: Named, where: str) -> TableLayout:
+    """The layout of a table with this header. Two columns that fit equally are refused."""
     cells, below = trimmed(header.row.cells), header.below
     headings = list(map(heading, cells))
 
@@ -135,7 +139,7 @@ def under_header(header: Header, named: Named, where: str) -> TableLayout:
 def without_header(
     rows: Sequence[Row], named: Named, may_be_prose: bool, where: str
 ) -> TableLayout | None:
-    """Rows of a photo's name or a number, a caption and perhaps a split. None if they aren't."""
+    """The layout of rows of a photo's name or a number, a caption and perhaps a split, or None."""
 
     def has_key(row: Row) -> bool:
         is_count = may_be_prose and is_prose(row.cells)  # "3, maybe 4 dogs"
@@ -190,13 +194,14 @@ def without_header(
 
 
 def after_photo_names(rows: Sequence[Row]) -> TableLayout | None:
-    """For rows of two cells, if every one starts with a photo's name."""
+    """The layout of rows of a name and a caption, if every row starts with a photo's name."""
     if _all(rows, lambda row: is_photo_name(row.cells[0])):
         return TableLayout(0, [], 2, [1], None, 0, None, False)
     return None
 
 
 def no_captions(where: str, first: Row | None, named: Named | None = None) -> UserError:
+    """The error for a table without a caption column, which shows its `first` row."""
     seen = f"; line {first.number} is {[c[:30] for c in first.cells[:8]]}" if first else ""
     if named and named.captions:
         return NoCaptionsError(f"{where}: has no column {named.captions[0]!r}{seen}")
@@ -207,11 +212,12 @@ def no_captions(where: str, first: Row | None, named: Named | None = None) -> Us
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell is a whole number, such as 7 or 7.0."""
     return bool(re.fullmatch(r"\s*\d+(\.0+)?\s*", cell))
 
 
 def is_prose(cells: Sequence[str]) -> bool:
-    """Whether these are the pieces of one text: a separator in prose has a space after it."""
+    """Whether cells are one sentence that was cut at its commas, which have spaces after them."""
     return len(cells) > 1 and not _has_own_cell(cells[1:])
 
 
@@ -237,7 +243,7 @@ def _find(headings: Sequence[str], patterns: Iterable[str]) -> list[int]:
 
 
 def _place(name: str, cells: Sequence[str], where: str) -> int:
-    """Of the column with this heading or number."""
+    """The position of the column with this heading or number."""
     for same in str.strip, heading:
         if places := [at for at, cell in enumerate(cells) if cell and same(cell) == same(name)]:
             return places[0]
@@ -248,7 +254,7 @@ def _place(name: str, cells: Sequence[str], where: str) -> int:
 
 
 def _file_column(columns: list[int], rows: Sequence[Row]) -> int | None:
-    """Of several, the one with photos' names, and with the most of their paths."""
+    """Of several columns, the one that has photos' names with the fullest paths."""
 
     def rank(column: int) -> tuple[bool, int]:
         cells = _column(rows, column)
@@ -258,7 +264,7 @@ def _file_column(columns: list[int], rows: Sequence[Row]) -> int | None:
 
 
 def _photo_columns(rows: Sequence[Row]) -> list[int]:
-    """Those with photos' names. An address on the web names no file."""
+    """The columns that mostly hold photos' names, not counting web addresses."""
     return [
         column
         for column in range(max((len(row.cells) for row in rows), default=0))
@@ -272,7 +278,7 @@ def _column(rows: Sequence[Row], column: int) -> list[str]:
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    """Without the empty ones at the end."""
+    """The cells without the empty ones at the end."""
     return cells[: max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)]
 
 

@@ -13,6 +13,8 @@ _COCO = "http://images.cocodataset.org/annotations"
 
 
 class Public(NamedTuple):
+    """A file that can be downloaded."""
+
     name: str  # of the file or folder that is wanted
     url: str  # of a zip archive that holds it
 
@@ -26,14 +28,17 @@ GLOVE = Public("glove.6B.300d.txt", "https://nlp.stanford.edu/data/glove.6B.zip"
 
 
 class Downloads:
+    """Finds public files in a folder, and downloads into it those that aren't there."""
+
     def __init__(self, manual_dir: pathlib.Path) -> None:
         self.manual_dir = manual_dir
 
     def manual(self, name: str) -> pathlib.Path | None:
-        """`name` in the manual folder, or up to four folders down."""
+        """The file or folder `name`, if it is in the manual folder or up to four folders down."""
         return _find(self.manual_dir, name)
 
     def get(self, public: Public) -> pathlib.Path:
+        """The path of a public file, which is unpacked or downloaded first if need be."""
         if found := self.manual(public.name):
             return found
         import tensorflow_datasets as tfds

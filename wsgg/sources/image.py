@@ -13,7 +13,10 @@ from wsgg.utils.errors import UserError
 
 
 class Image(NamedTuple):
-    """Its supervision is its captions. Without any, it is its `graphs`."""
+    """What an annotation file says about one image, or in one row about it.
+
+    A model trains on its captions or, without any, on its `graphs`.
+    """
 
     id: int | str
     where: str  # the file and the line, for messages
@@ -30,27 +33,32 @@ class Image(NamedTuple):
 
     @property
     def key(self) -> Key:
+        """Its id and its file, for finding its photo."""
         return Key(str(self.id), self.file)
 
 
 class Dropped(NamedTuple):
+    """An entry that can't be used, and why. It is reported, and the rest goes on."""
+
     where: str
     reason: str
 
 
 class AnnotatedImages(NamedTuple):
+    """The images of one file or data set, and what holds for all of them."""
+
     images: Iterable[Image | Dropped]
     entities: Sequence[str] = ()  # the words that the data set is scored on
     predicates: Sequence[str] = ()
     # A public data set can't be corrected, so its images without features are dropped.
     is_public: bool = False
-    is_benchmark: bool = False  # Its figures are Scene-Graph-Benchmark's.
+    is_benchmark: bool = False  # whether `score` follows Scene-Graph-Benchmark's rules on it
 
 
 def joined(parts: Sequence[Image]) -> Image:
-    """The image that all these rows are about. `is_part` then says that its graphs are of captions.
+    """One image from all the rows about it. Rows that disagree on its split or file are refused.
 
-    Rows that disagree on its split or its file are refused.
+    In the result, `is_part` says whether its graphs were parsed from captions.
     """
     first = max(parts, key=lambda part: (not part.is_part, part.key.has_own_id))
     with_split = next((part for part in parts if part.split), first)
@@ -76,7 +84,7 @@ def joined(parts: Sequence[Image]) -> Image:
 
 
 def check_same(first: Image, second: Image, found: object, may_be_one: bool = True) -> None:
-    """Refuses two images that have `found` one photo or feature file, unless they are one image."""
+    """Refuses two different images whose names both lead to `found`, a photo or a feature file."""
     with_ids = (image for image in (first, second) if image.file or isinstance(image.id, int))
     ids = {image.key.id for image in with_ids if image.key.has_own_id}
     if len(ids) > 1 or not (may_be_one and fits(first.key.name, second.key.name)):
@@ -86,9 +94,9 @@ def check_same(first: Image, second: Image, found: object, may_be_one: bool = Tr
 def annotated(
     words: Sequence[tuple[str, str, str]], subjects: np.ndarray, objects: np.ndarray
 ) -> dict:
-    """An image's `annotations`, and their text graph as the paper makes it.
+    """The fields `annotations` and `graphs` of an `Image`, from K triples and their boxes [K, 4].
 
-    Two mentions are one node if they have the same name and their IoU is over 0.5.
+    As in the paper, two mentions are one node if they have one name and their IoU is over 0.5.
     """
     words = [(plain(s.lower()), plain(p.lower()), plain(o.lower())) for s, p, o in words]
     boxes = np.stack([subjects, objects], axis=1).reshape(-1, 4).astype(float)

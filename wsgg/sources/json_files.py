@@ -19,12 +19,13 @@ def items(path: pathlib.Path, prefix: str = "item") -> Iterator[Any]:
 
 
 def pairs(path: pathlib.Path) -> Iterator[tuple[str, Any]]:
+    """The keys and values of the top object."""
     with _open(path) as file:
         yield from ijson.kvitems(file, "", use_float=True)
 
 
 def first_key(path: pathlib.Path) -> str | None:
-    """Of the top object. None if the top is a list."""
+    """The first key of the top object. None if the top is a list."""
     with _open(path) as file:
         events = ijson.basic_parse(file, multiple_values=True, buf_size=64)
         return (next(events)[1] or "") if next(events)[0] == "start_map" else None
@@ -32,7 +33,7 @@ def first_key(path: pathlib.Path) -> str | None:
 
 @contextlib.contextmanager
 def layout(where: str) -> Iterator[None]:
-    """Around code that takes a public format's fields for granted."""
+    """Turns a missing or mistyped field, in the code inside, into a message about `where`."""
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
@@ -43,7 +44,8 @@ def layout(where: str) -> Iterator[None]:
 @contextlib.contextmanager
 def _open(path: pathlib.Path) -> Iterator[IO[bytes]]:
     with files.reading(path, "file"), path.open("rb") as file:
-        file.seek(3 * (file.read(3) == codecs.BOM_UTF8))
+        if file.read(3) != codecs.BOM_UTF8:
+            file.seek(0)
         try:
             yield file
         except ijson.JSONError as error:

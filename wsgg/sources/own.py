@@ -9,7 +9,7 @@ from wsgg.utils.errors import UserError
 
 
 def images(graphs: Iterable[Graph], reparse: bool = False) -> Iterator[Image]:
-    """A line that `wsgg.parse` wrote is one caption of its image, and keeps its graph."""
+    """An image for each line. One from `wsgg.parse` keeps its graph, unless `reparse` is set."""
     for graph in graphs:
         fields, where = graph.fields, graph.where
         captions = fields.get("captions") or fields.get("caption") or []

@@ -26,6 +26,8 @@ _SEED = 286
 
 
 class Dataset:
+    """Reads one of NAMES from the downloads. `validation` replaces the paper's 1,000 images."""
+
     def __init__(self, name: str, public: Downloads, validation: int | None = None) -> None:
         self.setting, _, split = name.rpartition("_")
         self._public = public
@@ -48,11 +50,11 @@ class Dataset:
             )
 
     def captions(self) -> pathlib.Path | None:
-        """What takes the place of the annotated graphs as supervision."""
+        """The file of captions for Visual Genome's images, in the setting that trains on those."""
         return self._public.get(downloads.REGIONS) if self.setting == "vg_cap_graph" else None
 
     def source(self, features: pathlib.Path | None) -> AnnotatedImages:
-        """`features` replaces the authors' features of Visual Genome."""
+        """The images of all splits. `features` replaces the authors' features of Visual Genome."""
         features = features or self._public.get(downloads.VG_FEATURES)
         images: Iterator[Image | Dropped]
         if self.setting == "coco_cap_graph":

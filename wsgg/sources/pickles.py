@@ -60,6 +60,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def load(path: pathlib.Path) -> Any:
+    """The pickle's contents. One that holds anything but plain data is refused."""
     with files.reading(path, "pickle"), path.open("rb") as file:
         try:
             return _Unpickler(file, encoding="latin1").load()

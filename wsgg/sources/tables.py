@@ -35,6 +35,7 @@ class RowReader(NamedTuple):
     rows: Callable[[], Iterator[Row]]
 
     def sample(self) -> list[Row]:
+        """The first rows, which the layout is told from."""
         rows: list[Row] = []
         with contextlib.suppress(spreadsheets.QuoteError):  # It may be the wrong separator.
             rows.extend(itertools.islice(self.rows(), _SAMPLE))
@@ -42,16 +43,22 @@ class RowReader(NamedTuple):
 
 
 class Table(NamedTuple):
+    """A file's rows, and which of their columns hold what."""
+
     reader: RowReader
     layout: TableLayout
 
     @property
     def names_images(self) -> bool:
+        """Whether a column says which image a row is about."""
         return self.layout.id is not None or self.layout.file is not None
 
 
 def find(path: pathlib.Path, named: Named, may_be_prose: bool = False) -> Table | None:
-    """None if it may be prose, a caption to a line, and is no table."""
+    """Works out a file's separator or sheet, and its columns.
+
+    If it `may_be_prose`, a caption to a line, None means that it is no table.
+    """
     if not spreadsheets.is_workbook(path):
         rows = functools.partial(spreadsheets.text_rows, path, _WHAT)
         ways = [
@@ -78,7 +85,7 @@ def find(path: pathlib.Path, named: Named, may_be_prose: bool = False) -> Table 
 
 
 def read(table: Table) -> Iterator[Image | Dropped]:
-    """Without an image column, a row's id is its position, from 0."""
+    """Each row as a part of its image. Without an image column, its id is its position from 0."""
     (source, separator, rows), layout = table
     unit, positions = "line" if separator else "row", itertools.count()
     for number, given in rows():
@@ -140,7 +147,7 @@ def _names_and_text(path: pathlib.Path) -> Iterator[Row]:
 
 
 def _fitted(cells: list[str], layout: TableLayout, separator: str, where: str) -> list[str]:
-    """With a caption that was cut at its own unquoted separators joined again, if that is sure."""
+    """A row's cells, with a caption joined again that was cut at its own unquoted commas."""
     cells = cells[: max(len(columns.trimmed(cells)), layout.width)]
     extra, column = len(cells) - layout.width, layout.captions[-1]
     if extra <= 0 or not separator:

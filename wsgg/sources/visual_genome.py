@@ -22,7 +22,7 @@ PhotoPaths = Mapping[str, pathlib.Path]
 
 
 def regions(path: pathlib.Path) -> Iterator[Image]:
-    """region_descriptions.json, without the regions' boxes."""
+    """The images of region_descriptions.json, with the regions' phrases as captions."""
     for number, entry in enumerate(json_files.items(path), 1):
         with json_files.layout(where := f"{path}: image {number}"):
             captions = [(region["phrase"] or "").strip() for region in entry["regions"]]
@@ -43,6 +43,7 @@ def image_data(path: pathlib.Path) -> dict[int, tuple[int, int, int | None]]:
 
 
 def relationships(path: pathlib.Path, photos: PhotoPaths) -> Iterator[Image | Dropped]:
+    """The images of relationships.json with their boxed triples. `photos` give true sizes."""
     frames = _Frames(path, photos)
     for number, entry in enumerate(json_files.items(path), 1):
         with json_files.layout(where := f"{path}: image {number}"):

@@ -15,7 +15,10 @@ from wsgg.utils.errors import UserError
 
 
 def source(path: pathlib.Path, photos: Mapping[str, pathlib.Path]) -> AnnotatedImages:
-    """Its boxes are in pixels, so it needs `photos`, or else those under its folder."""
+    """Reads an annotation file. Its boxes are in pixels, so it needs the photos' sizes.
+
+    Without `photos`, it looks for them under the file's folder.
+    """
     entities, predicates = (
         list(json_files.items(path.with_name(name))) for name in ("objects.json", "predicates.json")
     )

@@ -26,12 +26,14 @@ _SAME_THING = 0.4  # of the smaller of two predicted boxes with one name
 
 
 class Shown(NamedTuple):
+    """What a picture shows: names with boxes [4], and relations between their positions."""
+
     things: list[tuple[str, np.ndarray]]
     relations: list[tuple[int, str, int]]
 
 
 def select(triples: BoxedTriples) -> Shown:
-    """The first ten relations that add something.
+    """Chooses what to draw: the first ten relations that don't repeat an earlier one.
 
     Predictions are many guesses at the same things, so a box keeps its first name, and an ordered
     pair its first predicate.
@@ -54,19 +56,16 @@ def select(triples: BoxedTriples) -> Shown:
     for (s, predicate, o), first, second in zip(*triples[:3], strict=True):
         trial = list(things)
         subject, target = find(s, first, trial), find(o, second, trial)
-        if (
-            subject is not None
-            and target not in (None, subject)
-            and len(relations) < _MOST_RELATIONS
-        ):
-            assert target is not None
+        if subject is None or target is None or subject == target:
+            continue
+        if len(relations) < _MOST_RELATIONS:
             things = trial
             relations.setdefault((subject, target), predicate)
     return Shown(things, [(s, predicate, o) for (s, o), predicate in relations.items()])
 
 
 def draw(triples: BoxedTriples, title: str, photo: Image.Image | None = None) -> Image.Image:
-    """Without a photo, the boxes are drawn on a blank."""
+    """A picture of the boxes on the photo, or on a blank, with their graph beside it."""
     shown = select(triples)
     left = _boxes(shown, photo or Image.new("RGB", (1, 1), "#eeeeee"))
     size = left.width + _GRAPH[0] + 3 * _MARGIN, SIDE + _TITLE + _MARGIN
@@ -79,7 +78,7 @@ def draw(triples: BoxedTriples, title: str, photo: Image.Image | None = None) ->
 
 
 def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:
-    """Of pictures of one size."""
+    """Joins pictures of one size, from left to right."""
     width, height = pictures[0].size
     joined = Image.new("RGB", (width * len(pictures), height))
     for column, picture in enumerate(pictures):
@@ -88,7 +87,7 @@ def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:
 
 
 def _share(first: np.ndarray, second: np.ndarray) -> float:
-    """Of the smaller box, that the two have in common."""
+    """The share of the smaller box that lies inside the other."""
     sides = np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])
     smaller = min(np.prod(box[2:] - box[:2]) for box in (first, second))
     return float(sides.clip(0).prod() / max(smaller, 1e-9))

@@ -11,6 +11,8 @@ _LABEL_PLACES = (20, 16, 24, 13, 27, 10, 30)  # steps along the arrow, the best 
 
 
 class Layout(NamedTuple):
+    """Where a graph's parts go, as x and y in pixels."""
+
     nodes: np.ndarray  # [N, 2]: centres
     arrows: list[np.ndarray]  # points, from the subject's rim to the object's
     labels: np.ndarray  # [K, 2]: centres
@@ -19,7 +21,10 @@ class Layout(NamedTuple):
 def arrange(
     sizes: np.ndarray, edges: Sequence[tuple[int, int]], label_sizes: np.ndarray, room: np.ndarray
 ) -> Layout:
-    """Nodes of these `sizes` stand on an ellipse, in an order in which few arrows cross."""
+    """Puts the nodes on an ellipse, in an order in which few arrows cross.
+
+    `sizes` [N, 2], `label_sizes` [K, 2] and `room` [2] are widths and heights, for K `edges`.
+    """
     count = len(sizes)
     angles = np.pi + 2 * np.pi * np.argsort(_order(count, edges)) / max(count, 1)
     radii = (room - sizes.max(axis=0, initial=0)) / 2

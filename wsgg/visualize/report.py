@@ -19,12 +19,14 @@ _CUTOFF, _LISTED = 50, 10
 
 
 class Report:
+    """Collects predictions with `add`, and writes them as one HTML page."""
+
     def __init__(self) -> None:
         self._recall = Recall()
         self._images: list[dict[str, Any]] = []
 
     def add(self, result: Result) -> None:
-        """Images past the first MOST_IMAGES count for the recall only."""
+        """Draws an image and marks its hits. Past MOST_IMAGES, it only counts for recall."""
         triples, truth = result.triples, result.annotations
         self._recall.add(truth or triples._replace(words=[]), triples)
         if len(self._images) == MOST_IMAGES:
@@ -47,6 +49,7 @@ class Report:
         self._images.append(image)
 
     def write(self, path: pathlib.Path) -> None:
+        """Writes the page, with its pictures inside it."""
         recall = self._recall
         summary = f"{recall.images} images"
         if recall.images > MOST_IMAGES:
