@@ -2,12 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo images test lint generate
+.DELETE_ON_ERROR:
 
 demo: .venv/.test
 	$(BIN)/python -m wsgg.demo
 
-test: .venv/.test
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+# With the images extra and a named spaCy model, no test is skipped for the lack of either.
+test: .venv/.test .venv/.images $(if $(WSGG_SPACY_MODEL),,.venv/.spacy)
+	WSGG_SPACY_MODEL="$${WSGG_SPACY_MODEL:-$$(cat .venv/.spacy)}" \
+		$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
 images: .venv/.images
 
@@ -26,3 +29,15 @@ generate: .venv/.dev
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	$(BIN)/python -m pip install --quiet --no-deps sgbench==1.0.0
 	touch $@
+
+# Holds the folder or the name of spaCy's English model, which PyPI doesn't have.
+.venv/.spacy: | .venv/.test
+ifneq ($(shell command -v micromamba),)
+	rm -rf .venv/spacy
+	micromamba create --quiet --yes --no-deps --prefix "$(CURDIR)/.venv/spacy" \
+		--channel conda-forge spacy-model-en_core_web_sm
+	find "$(CURDIR)/.venv/spacy" -type d -name en_core_web_sm | grep -m 1 . > $@
+else
+	$(BIN)/python -m spacy download en_core_web_sm
+	echo en_core_web_sm > $@
+endif
