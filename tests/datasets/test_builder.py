@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from tests import forked, layouts, support
@@ -26,11 +27,19 @@ def home(tmp_path_factory):
     return home
 
 
+def read(path):
+    """Records are parsed, as each process writes their keys in an order of its own."""
+    if ".tfrecord-" not in path.name:
+        return path.read_bytes()
+    serialized = tf.data.TFRecordDataset(str(path)).as_numpy_iterator()
+    return [tf.train.Example.FromString(each) for each in serialized]
+
+
 def test_tfds_build_writes_the_files_that_prepare_does(home):
     flags = f"--dataset={NAME}", f"--manual_dir={home}/downloads", "--output_dir=prepared"
     support.run("prepare", *flags, cwd=home)
     built, prepared = (
-        {path.name: data for path, data in support.contents(home / folder).items()}
+        {path.name: read(path) for path in (home / folder).iterdir()}
         for folder in (f"tfds/wsgg/{NAME}/1.0.0", "prepared")
     )
     assert NAME.encode() in built.pop("dataset_info.json") and prepared.pop("dataset_info.json")
