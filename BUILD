@@ -11,7 +11,7 @@ py_library(
 py_library(
     name = "test_support",
     testonly = True,
-    srcs = glob(["tests/**/*.py", "tools/*.py"], exclude = ["tests/**/test_*.py"]),
+    srcs = glob(["tests/**/*.py", "tools/*.py", "examples/*.py"], exclude = ["tests/**/test_*.py"]),
     data = glob(["configs/**", "tests/data/**", "pyproject.toml"]),
     deps = [":library"],
 )
@@ -247,6 +247,15 @@ py_test(
 )
 
 py_test(
+    name = "test_conformance",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/models/test_conformance.py"],
+    args = ["tests/models/test_conformance.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_parsing",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/parsing/test_parsing.py"],
@@ -328,6 +337,15 @@ py_test(
 )
 
 py_test(
+    name = "test_layout",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_layout.py"],
+    args = ["tests/test_layout.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_distributed",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/training/test_distributed.py"],
@@ -350,6 +368,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/utils/test_files.py"],
     args = ["tests/utils/test_files.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_remote",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/utils/test_remote.py"],
+    args = ["tests/utils/test_remote.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

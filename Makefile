@@ -10,7 +10,7 @@ demo: .venv/.test
 # With the images extra and a named spaCy model, no test is skipped for the lack of either.
 test: .venv/.test .venv/.images $(if $(WSGG_SPACY_MODEL),,.venv/.spacy)
 	WSGG_SPACY_MODEL="$${WSGG_SPACY_MODEL:-$$(cat .venv/.spacy)}" \
-		$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+		$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 images: .venv/.images
 

@@ -4,11 +4,12 @@ import setuptools
 
 BEAM = ["apache-beam>=2.79"]
 IMAGES = ["scipy>=1.13", "timm>=1.0", "torch>=2.6", "transformers>=5"]
-TEST = ["pytest>=8", "pytest-xdist>=3.6", *BEAM]
+# The `tfds` command imports mlcroissant without declaring it.
+TEST = ["mlcroissant>=1.0.9", "pytest>=8", "pytest-xdist>=3.8", *BEAM]
 
 setuptools.setup(
     name="wsgg",
-    version="0.3.0",
+    version="0.4.0",
     description="Scene graphs learnt from images and their captions, with no box labels.",
     long_description=pathlib.Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -18,7 +19,7 @@ setuptools.setup(
     install_requires=[
         "absl-py>=2",
         "dm-sonnet>=2.0.2",
-        "google-crc32c>=1.5",
+        "etils[epath]>=1.13",
         "graph-nets>=1.1",
         "h5py>=3.11",
         "ijson>=3.3",
@@ -34,6 +35,7 @@ setuptools.setup(
         "tensorboard>=2.22",
         "tensorflow>=2.22",
         "tensorflow-datasets>=4.9.10",
+        "tqdm>=4.66",
     ],
     extras_require={
         "beam": BEAM,

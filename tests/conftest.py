@@ -6,6 +6,7 @@ from wsgg.utils import runtime
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 runtime.configure()
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["OMP_NUM_THREADS"] = "1"  # Two workers share two cores, and idle threads spin.
 os.environ.pop("TF_CONFIG", None)
 
 import tensorflow as tf  # noqa: E402
@@ -14,3 +15,10 @@ import tensorflow as tf  # noqa: E402
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
+
+# The slowest files, which start first so that the workers end together.
+_SLOW = ("test_docs", "test_conformance", "test_distributed", "test_commands", "test_paper")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: (*_SLOW, item.path.stem).index(item.path.stem))

@@ -13,8 +13,12 @@ from tensorboard.backend.event_processing import plugin_event_accumulator
 
 from tests import forked
 from wsgg.data import records
+from wsgg.data.record_parser import BatchParser
 from wsgg.data.scene_graphs import BoxedTriples, TextGraph
+from wsgg.inference import served
 from wsgg.models import experiment
+from wsgg.protos.reader_pb2 import CaptionGraphReader
+from wsgg.training import cluster, jobs
 
 ROOT = pathlib.Path(__file__).parent.parent
 PARITY = ROOT / "tests/data/parity"
@@ -83,7 +87,7 @@ def random_boxes(rng, count):
     return np.hstack([corners, corners + rng.uniform(0.2, 0.5, (count, 2))]).astype(np.float32)
 
 
-def random_record(rng, image_id):
+def random_record(rng, image_id, with_labels=False):
     """Two or three things among up to seven proposals, with two text graphs of different sizes."""
     things = rng.choice(len(ENTITIES), rng.integers(2, 4), replace=False)
     boxes = random_boxes(rng, len(things) + rng.integers(0, 5))
@@ -95,7 +99,9 @@ def random_record(rng, image_id):
     words = [(names[s], predicate, names[o]) for s, predicate, o in edges]
     annotations = BoxedTriples(words, boxes[: len(edges)], boxes[1 : len(things)])
     graphs = [TextGraph(nodes, edges), TextGraph(nodes[:2], edges[:1])]
-    return records.serialize(image_id, boxes, features, graphs, annotations)
+    labels = [*names, *["blur"] * (len(boxes) - len(names))] if with_labels else []
+    detections = {"labels": labels, "scores": np.linspace(0.9, 0.1, len(labels))}
+    return records.serialize(image_id, boxes, features, graphs, annotations, **detections)
 
 
 def write_records(path, serialized, compression=""):
@@ -123,6 +129,27 @@ def load(folder, *overrides, name="model"):
     if not (folder / "data").exists():
         write_experiment(folder / "data")
     return experiment.load(str(folder / "data/pipeline.pbtxt"), str(folder / name), overrides)
+
+
+def train(run, validate=True, all_devices=True):
+    jobs.train(run, cluster.join(all_devices), validate)
+
+
+def serve(run, decoding=None, which=None):
+    return served.from_decoder(run.trained_model(which).decoder(decoding))
+
+
+def batch(images, words, capacity):
+    """From (boxes, features, text graph) of each image, padded to at least `capacity`."""
+    width = images[0][1].shape[1]
+    options = CaptionGraphReader(feature_dimensions=width, max_n_proposal=capacity.proposals)
+
+    def without_labels(proposals):
+        return proposals._replace(labels=tf.zeros(tf.shape(proposals.scores), tf.int32))
+
+    serialized = [records.serialize(0, boxes, rows, [graph]) for boxes, rows, graph in images]
+    parse = BatchParser(options, capacity, words, True, without_labels)
+    return parse(tf.constant(serialized), tf.range(len(images), dtype=tf.int64))
 
 
 def start(command, *flags, prefix=(), env=None, **options):

@@ -14,21 +14,18 @@ import tensorflow as tf
 from tests import support
 from wsgg.data import records
 from wsgg.data.records import Record
-from wsgg.data.tfrecord import RecordFiles
-from wsgg.data.vocabulary import Vocabularies
 from wsgg.decoding import outputs
-from wsgg.inference import prediction
-from wsgg.models import experiment, loading
-from wsgg.models.cap2sg import original
+from wsgg.inference import prediction, served
+from wsgg.models import experiment
 from wsgg.serving import saved_model
 from wsgg.storage.folder import ModelFolder
-from wsgg.training import jobs
+from wsgg.training import original
 from wsgg.utils.errors import UserError
 
 CASE = support.PARITY / "other_options"
 EXAMPLES = str(CASE / "examples.tfrecord")
 EXPECTED = json.loads((CASE / "expected.json").read_text())
-RECORDS = [Record(*RecordFiles([EXAMPLES]).read(index)) for index in range(4)]
+RECORDS = [Record(data, "") for data in tf.data.TFRecordDataset(EXAMPLES).as_numpy_iterator()]
 BOXES, FEATURES = map(np.stack, zip(*(record.proposals(24, 8) for record in RECORDS), strict=True))
 
 WITH_TENSORFLOW_ALONE = """
@@ -150,13 +147,13 @@ def test_an_export_for_other_words_without_xla_replaces_the_one_before(folder, e
     def first_image(words, path):
         (tmp_path / "words").write_text("\n".join(words))
         run = experiment.load(None, str(folder), closed_vocabulary_file=str(tmp_path / "words"))
-        saved_model.export(run, path, None, jit_compile=False)
-        model = saved_model.from_export(path)
+        saved_model.export(run.trained_model().decoder(), path, jit_compile=False)
+        model = served.from_export(path)
         return next(prediction.predict(model, prediction.open_records(model, [EXAMPLES])))[1]
 
     path = shutil.copytree(export, tmp_path / "export")
     assert_recorded(
-        first_image(ModelFolder(folder).vocabularies(Vocabularies).training.words[::-1], path), 0
+        first_image(ModelFolder(folder).vocabularies()["training"].words[::-1], path), 0
     )
     assert b"_XlaMustCompile\x12\x02(\x01" not in (path / "saved_model.pb").read_bytes()
     assert b"_XlaMustCompile\x12\x02(\x01" in (export / "saved_model.pb").read_bytes()
@@ -189,7 +186,7 @@ def test_training_goes_on_where_the_original_stopped(tmp_path):
         case, tmp_path, "model.ckpt-1.index"
     )
     more = "train_config { max_steps: 4 save_summary_steps: 1 }"
-    jobs.train(experiment.load(None, str(tmp_path), [more]), validate=False, all_devices=False)
+    support.train(experiment.load(None, str(tmp_path), [more]), validate=False, all_devices=False)
     totals = support.summaries(tmp_path / "train")["losses/total"]
     expected = json.loads((case / "expected.json").read_text())["total_after_adam_steps"]
     assert [totals[step] for step in (2, 3, 4)] == pytest.approx(expected, rel=1e-4)
@@ -208,9 +205,7 @@ def test_a_checkpoint_of_another_model(tmp_path, case, override, message):
     run = experiment.load(str(CASE / "pipeline.pbtxt"), str(tmp_path), [support.model(override)])
     prefix = str(support.PARITY / case / "model.ckpt-0")
     with pytest.raises(UserError, match=f"{case}/model.ckpt-0: .*{message}"):
-        original.read_checkpoint(
-            prefix, loading.new_model(run), run.pipeline.train_config.optimizer
-        )
+        original.read_checkpoint(prefix, run.new_model(), run.pipeline.train_config.optimizer)
 
 
 def test_bad_input_gets_one_line_and_does_no_damage(folder, export, tmp_path):

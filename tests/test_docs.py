@@ -4,18 +4,23 @@ A page's examples run in order, in one folder. Training is cut to two steps. Wha
 download something, or needs JAX, is only checked for its names.
 """
 
+import contextlib
 import importlib.util
 import json
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
+import sys
 from unittest import mock
 
 import pytest
 
+import wsgg
 from tests import forked, layouts, support
 from tests.frozen_graph import halves
+from tools import benchmark
 from wsgg import config
 from wsgg.config import checks
 from wsgg.data import graph_lines
@@ -33,7 +38,8 @@ SHORT = "--override=train_config { max_steps: 2 }"
 PRINTING = """
 set -e
 show() { printf '%s\\0' "${TF_CONFIG:-}" "$@"; echo; }
-for name in python python3 pip tensorboard .; do eval "$name() { show $name \\"\\$@\\"; }"; done
+for name in python python3 pip tensorboard tfds .
+do eval "$name() { show $name \\"\\$@\\"; }"; done
 """
 BOXES = [[0, 0, 1, 0.5], [0, 0.5, 1, 1]]
 GRAPH = {
@@ -51,6 +57,25 @@ def succeed(module, arguments, folder, eagerly=False):
     assert result.returncode == 0, f"{module} {arguments}\n{result.stdout}{result.stderr}"
 
 
+def run_benchmark(flags, folder):
+    """It times training in a process of its own. Its five other commands run in forks."""
+    timed = benchmark.command
+
+    def command(name, *given):
+        if given[0].startswith("--pipeline_proto"):
+            return timed(name, *given)
+        succeed(f"wsgg.{name}", given, folder)
+        return benchmark.Run(1, [], 1)
+
+    with (
+        contextlib.chdir(folder),
+        mock.patch.dict(os.environ, PYTHONPATH=str(support.ROOT)),
+        mock.patch.object(benchmark, "command", command),
+        mock.patch.object(sys, "argv", ["benchmark", *flags]),
+    ):
+        benchmark.main()
+
+
 def run_python(arguments, folder):
     match arguments:
         case ["-m", "venv", _] | ["-m", "spacy", "download", "en_core_web_sm" | "en_core_web_lg"]:
@@ -59,10 +84,8 @@ def run_python(arguments, folder):
             assert (support.ROOT / arguments[0]).exists() and any(folder.glob(f"{programs}/*.mlir"))
         case ["-m", "wsgg.train", *flags]:
             succeed("wsgg.train", [*flags, SHORT], folder, eagerly=True)
-        case ["-m", "wsgg.prepare", dataset, *flags] if dataset.startswith("--dataset"):
-            succeed("wsgg.prepare", [dataset, *flags, "--validation_images=3"], folder)
         case ["-m", "tools.benchmark", *flags]:
-            succeed("tools.benchmark", [*flags, "--steps=2", "--test_images=1"], folder)
+            run_benchmark([*flags, "--steps=2", "--test_images=1"], folder)
         case ["-m", "tools.study_recipe", *flags]:
             succeed("tools.study_recipe", [*flags, "--seeds=1", SHORT], folder, eagerly=True)
         case ["-m", module, *flags]:
@@ -78,6 +101,8 @@ def run_shell(code, folder):
         match command.split("\0"):
             case [_, "python" | "python3", *arguments]:
                 run_python(arguments, folder)
+            case [_, "tfds", *arguments]:
+                succeed("tensorflow_datasets.scripts.cli.main", arguments, folder)
             case [_, "pip", "install", extra]:
                 assert f'"{extra.strip(".[]")}":' in (support.ROOT / "setup.py").read_text()
             case [_, "tensorboard", "--logdir", logs]:
@@ -97,8 +122,8 @@ def run_examples(page, folder):
             (folder / "example.py").write_text(code)
             succeed("example.py", [], folder)
         elif language == "proto":
-            checks.check(config.override(config.Pipeline(), [code]))
-        else:
+            checks.check(config.expand(code, page.name))
+        elif language != "text":
             assert language == "json" and graph_lines.check(json.loads(code), page.name).relations
 
 
@@ -153,6 +178,10 @@ def write_inputs(page, folder, readme):
             (folder / "captions.txt").write_text("A man rides a brown horse.")
         case "data":
             write_features(folder)
+        case "api" | "extending":
+            write_photos(folder)
+            for name in "logs", "data":
+                shutil.copytree(readme / name, folder / name)
         case "fidelity" | "performance" | "improved":
             support.write_experiment(folder)
             if page == "performance":
@@ -170,7 +199,7 @@ def write_inputs(page, folder, readme):
             write_graphs(folder, "truth.jsonl")
             write_boxed_model(folder)
         case "paper":
-            layouts.write_downloads(folder / "downloads")
+            layouts.write_downloads(folder / "downloads", unannotated=2000)
         case "photos":
             write_photos(folder)
             shutil.copytree(readme / "logs", folder / "logs")
@@ -181,6 +210,20 @@ def write_inputs(page, folder, readme):
             (folder / "old/ckpts").mkdir()
             for path in folder.glob("old/model.ckpt-0.*"):
                 path.rename(folder / "old/ckpts" / path.name.replace("ckpt-0", "ckpt-200000"))
+
+
+def test_the_manual_shows_the_examples_as_they_are():
+    shown = [code for _, code in examples(support.ROOT / "docs/extending.md")]
+    for name in "my_model", "my_detector":
+        code = (support.ROOT / f"examples/{name}.py").read_text()
+        assert code in shown and code.count("\n") < 100
+
+
+def test_the_api_page_names_what_exists():
+    names = re.findall(r"`(wsgg[\w.]+)", (support.ROOT / "docs/api.md").read_text())
+    assert {f"wsgg.{name}" for name in wsgg.__all__} <= set(names)
+    for name in names:
+        assert pkgutil.resolve_name(name) is not None
 
 
 def test_the_readme(readme):

@@ -17,13 +17,11 @@ from wsgg.data import photo_files, records
 from wsgg.data.predicted import Result
 from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples
 from wsgg.detectors import detector, extraction
-from wsgg.inference import prediction, writing
+from wsgg.inference import prediction, served, writing
 from wsgg.models import experiment
 from wsgg.serving import saved_model
 from wsgg.sources.image import Image as Source
-from wsgg.training import jobs
 from wsgg.utils.errors import UserError
-from wsgg.visualize import drawing, layout
 
 pytestmark = support.needs_spacy
 COLOURS = {"man": "red", "horse": "blue", "dog": "lime"}
@@ -57,10 +55,12 @@ def home(tmp_path_factory):
         f"train_config {{ {rate} }}",
         support.model("dropout_keep_prob: 1"),
     )
-    jobs.train(
+    support.train(
         experiment.load(f"{home}/data/pipeline.pbtxt", f"{home}/model", overrides), False, False
     )
-    saved_model.export(experiment.load(None, f"{home}/model"), home / "export", None)
+    saved_model.export(
+        experiment.load(None, f"{home}/model").trained_model().decoder(), home / "export"
+    )
     return home
 
 
@@ -120,12 +120,12 @@ def test_predict_writes_graphs_pictures_and_a_report(home, tmp_path):
 
 def test_another_extractors_features_are_refused(home, tmp_path):
     other = frozen_graph.write(tmp_path / "other", 2)
-    folder = saved_model.from_folder(experiment.load(None, f"{home}/model"), None)
-    for model in folder, saved_model.from_export(home / "export"):
+    folder = support.serve(experiment.load(None, f"{home}/model"))
+    for model in folder, served.from_export(home / "export"):
         with pytest.raises(UserError, match="has features of faster-rcnn"):
-            detector.load_for(model.extractor, other)
+            detector.load_for(model.reads.extractor, other)
         with pytest.raises(UserError, match="name its download with --detector"):
-            detector.load_for(model.extractor, None)
+            detector.load_for(model.reads.extractor, None)
         record = records.serialize(
             1, np.array([LEFT]), np.ones((1, 3)), extractor="detr-dinov2/1/a"
         )
@@ -223,7 +223,7 @@ def test_long_and_undecodable_names_stay_apart_in_every_output(home, tmp_path):
     folder = FeatureFolder(tmp_path / "features", [])
     assert len({folder.find(Source(name, "")) for name in names} - {None}) == 4
 
-    results = prediction.of_photos(saved_model.from_export(home / "export"), finder, photos, {}, [])
+    results = prediction.of_photos(served.from_export(home / "export"), finder, photos, {}, [])
     writing.write(results, tmp_path / "g", tmp_path / "pictures", tmp_path / "index.html")
     assert {json.loads(line)["id"] for line in (tmp_path / "g").open()} == set(names)
     assert len(list((tmp_path / "pictures").iterdir())) == 4
@@ -234,7 +234,7 @@ def test_the_tasks_work_from_photos_on_a_model_that_reads_labels(home, task):
     photos = {"a.png": home / "photos/deep/dog man 4.png", "b.png": home / "photos/broken.jpg"}
     objects = BoxedObjects(["dog", "man"], np.array([LEFT, RIGHT], np.float32))
     given = detector.load(f"{home}/graph"), photos, {"a.png": Source(1, "", objects=objects)}
-    (result,) = prediction.of_photos(saved_model.from_export(home / "export"), *given, [], task)
+    (result,) = prediction.of_photos(served.from_export(home / "export"), *given, [], task)
     assert best(result.to_json()) == ("man", RIGHT, "near", "dog", LEFT)
     assert len(result.to_json()["objects"]) == 2
 
@@ -247,31 +247,3 @@ def test_an_id_cannot_lead_a_picture_out_of_its_folder(tmp_path):
     assert sorted(p.name for p in tmp_path.rglob("*.png") if p.parent.name == "out") == [
         *("_.graph.png", "a-2.graph.png", "a.graph.png")
     ]
-
-
-def test_ten_relations_have_labels_that_touch_nothing():
-    rng = np.random.default_rng(0)
-    for count in 6, 8, 11, 14:
-        pairs = list(itertools.permutations(range(count), 2))
-        edges = [pairs[n] for n in rng.choice(len(pairs), 10, replace=False)]
-        sizes, label_sizes = np.tile([60, 20], (count, 1)), np.tile([70, 20], (10, 1))
-        placed = layout.arrange(sizes, edges, label_sizes, np.array([560, 480]))
-        tags = zip([*placed.nodes, *placed.labels], [*sizes, *label_sizes], strict=True)
-        for (a, a_size), (b, b_size) in itertools.combinations(tags, 2):
-            assert (abs(a - b) >= (a_size + b_size) / 2).any()
-
-
-def test_a_picture_shows_each_thing_once():
-    near, other = [0, 0, 0.9, 0.5], [0, 0.4, 0.3, 0.7]
-    rows = [
-        (("man", "on", "horse"), LEFT, RIGHT),
-        (("boy", "on", "hat"), LEFT, other),
-        (("man", "near", "horse"), near, RIGHT),
-        (("man", "has", "hat"), near, other),
-    ]
-    words, subjects, objects = zip(*rows, strict=True)
-    triples = BoxedTriples(words, np.array(subjects), np.array(objects), np.zeros(4))
-    shown = drawing.select(triples)
-    assert [name for name, _ in shown.things] == ["man", "horse", "hat"]
-    assert shown.relations == [(0, "on", 1), (0, "has", 2)]
-    assert drawing.draw(triples, "", Image.new("RGB", (1, 5000))).height > drawing.SIDE

@@ -25,6 +25,7 @@ _ROUNDS = 15
 
 
 def models(width: int, depth: int, head_width: int, inner: int) -> list[keras.Model]:
+    """The GLAT layer, and a Keras transformer of the same size."""
     layers = keras.layers
     nodes, real = keras.Input([None, width]), keras.Input([None], dtype="bool")
     edges = [keras.Input([None, None], dtype="bool") for _ in range(2)]
@@ -41,6 +42,7 @@ def models(width: int, depth: int, head_width: int, inner: int) -> list[keras.Mo
 
 
 def programs(model: keras.Model) -> dict[str, Callable[[list], Any]]:
+    """A model's training step and its inference, compiled."""
     optimizer = keras.optimizers.Adam(1e-6)
     optimizer.build(model.trainable_weights)
 
@@ -55,6 +57,7 @@ def programs(model: keras.Model) -> dict[str, Callable[[list], Any]]:
 
 
 def main() -> None:
+    """Runs the tool with its arguments."""
     rng = np.random.default_rng(0)
     for name, size in _SIZES.items():
         both = [programs(model) for model in models(*size)]

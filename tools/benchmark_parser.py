@@ -20,6 +20,7 @@ _LOOPED = 3000  # captions
 
 
 def main() -> None:
+    """Runs the tool with its arguments."""
     rows = formats.each_caption(pathlib.Path(sys.argv[1]))
     captions = [row.captions[0] for row in rows if isinstance(row, Image)]
     cores = sorted(os.sched_getaffinity(0))

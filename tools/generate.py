@@ -23,7 +23,7 @@ py_library(
 py_library(
     name = "test_support",
     testonly = True,
-    srcs = glob(["tests/**/*.py", "tools/*.py"], exclude = ["tests/**/test_*.py"]),
+    srcs = glob(["tests/**/*.py", "tools/*.py", "examples/*.py"], exclude = ["tests/**/test_*.py"]),
     data = glob(["configs/**", "tests/data/**", "pyproject.toml"]),
     deps = [":library"],
 )
@@ -49,6 +49,7 @@ py_test(
 
 
 def build_file() -> str:
+    """The text of BUILD: a binary for each command, and a test for each test file."""
     text = LIBRARY
     for path in sorted([*ROOT.glob("wsgg/*.py"), *ROOT.glob("wsgg/*/__main__.py")]):
         if '__name__ == "__main__"' in path.read_text():
@@ -60,6 +61,7 @@ def build_file() -> str:
 
 
 def protobuf_code() -> dict[pathlib.Path, str]:
+    """The text of each file that protoc makes."""
     with tempfile.TemporaryDirectory() as out:
         command = [
             *(sys.executable, "-m", "grpc_tools.protoc", "--proto_path=wsgg/protos=protos"),
@@ -73,6 +75,7 @@ def protobuf_code() -> dict[pathlib.Path, str]:
 
 
 def main() -> None:
+    """Runs the tool with its arguments."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
     check = parser.parse_args().check

@@ -8,99 +8,88 @@ RECIPE_CONFIG names instead, with {seed} in its name. docs/improved.md has the r
 
 import argparse
 import collections
-import contextlib
 import json
 import pathlib
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
+import numpy as np
+import tensorflow as tf
+
+from wsgg import config
+from wsgg.data import batches, records
+from wsgg.data.batches import TextGraphs
+from wsgg.data.reader import RecordReader
+from wsgg.data.scene_graphs import BoxedTriples, join_node, split_node
+from wsgg.metrics.grounding_accuracy import node_boxes
+from wsgg.metrics.recall import IOU_THRESHOLD, Recall, recall_ranks, text_triples
+from wsgg.models import experiment
+from wsgg.models.base.evaluator import RecallEvaluator
+from wsgg.models.pairwise.model import PairwiseModel
+from wsgg.training import cluster, jobs
 from wsgg.utils import runtime
-
-runtime.configure()
-
-import numpy as np  # noqa: E402
-import tensorflow as tf  # noqa: E402
-
-from wsgg import config  # noqa: E402
-from wsgg.data import batches  # noqa: E402
-from wsgg.data.batches import TextGraphs  # noqa: E402
-from wsgg.data.reader import Reader, TextBatches  # noqa: E402
-from wsgg.data.scene_graphs import BoxedTriples  # noqa: E402
-from wsgg.metrics.grounding_accuracy import node_boxes  # noqa: E402
-from wsgg.metrics.recall import Recall, recall_ranks, text_triples  # noqa: E402
-from wsgg.models import (
-    experiment,
-    loading,
-)
-from wsgg.models.base.evaluator import Evaluator  # noqa: E402
-from wsgg.models.pairwise import (
-    geometry,
-    matching,
-    model,
-)
-from wsgg.training import jobs  # noqa: E402
-from wsgg.utils.boxes import pairwise_iou  # noqa: E402
+from wsgg.utils.boxes import pairwise_iou
 
 _FIGURES = ("recall@50", "recall@100", "mean_recall@50")
 _CONSTRAINED = ("recall@20", "recall@50")
+_MODEL = "model {{ [Pairwise.ext] {{ {} }} }}".format
+OVERRIDES = {
+    "full": "",
+    "frequent_predicates": "",
+    "true_groundings": _MODEL("parse_attribute_in_training: true"),
+    "no_labels": "train_reader { caption_graph_reader { detections: false } }",
+    "no_geometry": _MODEL("without: PAIR_GEOMETRY"),
+    "no_negatives": _MODEL("without: UNRELATED_PAIRS"),
+    "no_one_to_one": _MODEL("without: ONE_TO_ONE"),
+    "no_support": _MODEL("without: EDGE_SUPPORT"),
+    "no_shape": _MODEL("without: BOX_SHAPES"),
+    "temperature_1": _MODEL("temperature: 1"),
+    "frozen_words": _MODEL("preprocess_options { embedding_trainable: false }"),
+}
 
 
-def zeroed(owner: object, name: str) -> Any:
-    own = getattr(owner, name)
-    return mock.patch.object(owner, name, lambda *given: 0 * own(*given))
+class TrueGroundings(PairwiseModel):
+    """The recipe, told each node's true proposal: that is its attribute's word id, less 1."""
+
+    def prior(self, text: TextGraphs, log_scores: tf.Tensor) -> tf.Tensor:
+        """[M, N]: so high on the true proposal that it overrules the model."""
+        true = tf.one_hot(text.attribute_words - 1, tf.shape(log_scores)[1], 1e4)
+        return tf.math.unsorted_segment_sum(true, text.attribute_nodes, tf.size(text.node_words))
 
 
-def no_negatives() -> Any:
-    own = matching.unrelated_pairs
-    return mock.patch.object(
-        matching, "unrelated_pairs", lambda *given: (*own(*given)[:2], 0 * own(*given)[2])
+def with_true_groundings(run: experiment.Experiment) -> experiment.Experiment:
+    """The run with `TrueGroundings`, on a copy of its records that has what that model reads."""
+    reader = RecordReader(config.reader(run.pipeline, "train_reader"), "train_reader")
+    path, words = run.folder.path / "grounded.tfrecord", run.words["training"].words
+    with tf.io.TFRecordWriter(str(path)) as file:
+        for record in reader:
+            (graph,), found, nodes = record.text_graphs(), reader.proposals(record), []
+            for node, true in zip(
+                graph.nodes, node_boxes(graph, record.annotations()), strict=True
+            ):
+                iou = pairwise_iou(np.reshape(true[:1], (-1, 4)), found.boxes).max(0, initial=0)
+                is_found = iou.max(initial=0) >= IOU_THRESHOLD
+                name = split_node(node)[0]
+                nodes.append(join_node(name, [words[iou.argmax() + 1]]) if is_found else "")
+            graphs = [graph._replace(nodes=nodes)]
+            file.write(
+                records.serialize(
+                    None,
+                    found.boxes,
+                    found.features,
+                    graphs,
+                    labels=found.labels,
+                    scores=found.scores,
+                )
+            )
+    grounded = f'train_reader {{ caption_graph_reader {{ input_pattern: "{path}" }} }}'
+    return run._replace(
+        pipeline=config.override(run.pipeline, [grounded]), model_class=TrueGroundings
     )
 
 
-def true_groundings() -> contextlib.ExitStack:
-    """Each node's true proposal rides in the batch as an attribute, and overrules the model."""
-    read = TextBatches._example
-
-    def example(self: TextBatches, index: int, rng: np.random.Generator) -> batches.Example:
-        found, record = read(self, index, rng), self.reader.record(index)
-        (graph,), attributes = record.text_graphs(), []
-        for node, true in enumerate(node_boxes(graph, record.annotations())):
-            overlaps = pairwise_iou(np.reshape(true[:1], (-1, 4)), found.boxes).max(0, initial=0)
-            if overlaps.max(initial=0) >= 0.5:
-                attributes.append((node, int(overlaps.argmax()), True))
-            else:
-                found.nodes[node] = 0
-        return found._replace(attributes=attributes)
-
-    def prior(_: object, text: TextGraphs, log_scores: tf.Tensor) -> tf.Tensor:
-        true = tf.one_hot(text.attribute_words, tf.shape(log_scores)[1], 1e4)
-        return tf.math.unsorted_segment_sum(true, text.attribute_nodes, tf.size(text.node_words))
-
-    stack = contextlib.ExitStack()
-    stack.enter_context(mock.patch.object(TextBatches, "_example", example))
-    stack.enter_context(mock.patch.object(model.Pairwise, "prior", prior))
-    return stack
-
-
-PATCHES: dict[str, Callable[[], Any]] = {
-    "no_geometry": lambda: zeroed(geometry, "pair"),
-    "no_negatives": no_negatives,
-    "no_one_to_one": lambda: mock.patch.object(matching, "ROUNDS", 0),
-    "no_support": lambda: zeroed(matching, "support"),
-    "no_shape": lambda: mock.patch.object(
-        geometry, "own_shape", lambda boxes: tf.zeros_like(boxes[..., :1]) * tf.zeros(9)
-    ),
-    "true_groundings": true_groundings,
-}
-OVERRIDES = {
-    "no_labels": "train_reader { caption_graph_reader { detections: false } }",
-    "temperature_1": "model { [Cap2SG.ext] { pair_options { temperature: 1 } } }",
-    "frozen_words": "model { [Cap2SG.ext] { preprocess_options { embedding_trainable: false } } }",
-}
-
-
 def trained(args: argparse.Namespace, variant: str, seed: int) -> experiment.Experiment:
+    """Trains a variant, unless its folder already holds it."""
     if variant == "as_it_is":
         return experiment.load(None, args.recipe.format(seed=seed))
     data, pipeline = config.load(args.data), config.load(args.recipe)
@@ -113,38 +102,43 @@ def trained(args: argparse.Namespace, variant: str, seed: int) -> experiment.Exp
     folder = args.out / f"{'full' if variant == 'frequent_predicates' else variant}-{seed}"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "given.pbtxt").write_text(config.to_text(pipeline))
-    overrides = [f"seed: {seed}", OVERRIDES.get(variant, ""), args.override]
+    overrides = [f"seed: {seed}", OVERRIDES[variant], args.override]
     run = experiment.load(str(folder / "given.pbtxt"), str(folder), overrides)
-    jobs.train(run, validate=False)
+    training = with_true_groundings(run) if variant == "true_groundings" else run
+    jobs.train(training, cluster.join(), validate=False)
     return run
 
 
 def frequent_predicates(run: experiment.Experiment) -> Callable[[Any], BoxedTriples]:
     """A baseline: the model's names, and how often the training text has each triple."""
-    decoder = loading.trained_decoder(run, "latest")
-    reader, words = Reader(config.reader(run.pipeline, "train_reader"), "train"), decoder.vocabulary
+    decoder = run.trained_model("latest").decoder()
+    reader, words = (
+        RecordReader(config.reader(run.pipeline, "train_reader"), "train"),
+        decoder.vocabulary,
+    )
     counts: dict[tuple, collections.Counter] = collections.defaultdict(collections.Counter)
-    for graph in (g for n in range(len(reader)) for g in reader.record(n).text_graphs()):
+    for graph in (g for record in reader for g in record.text_graphs()):
         for s, predicate, o in text_triples(graph):
             for key in (s, o), ():
                 counts[key][predicate] += bool(words.id(predicate))
     overall = {word: n / counts[()].total() for word, n in counts[()].most_common(3)}
 
     def predict(record: Any) -> BoxedTriples:
-        boxes, features = reader.proposals(record)
-        proposals = batches.Proposals(boxes[None], features[None], [len(boxes)])
-        log_probs = decoder.model.name_proposals(decoder._weights, proposals, model.Dropout())[0]
+        own = reader.proposals(record)
+        boxes, proposals = own.boxes, batches.stack([own], 1, len(own.boxes))
+        tensors = tf.nest.map_structure(tf.constant, proposals)
+        log_probs = decoder.name_log_probs(decoder.model.with_label_ids(tensors))
         scores = np.exp(log_probs[0, :, 1:]) * decoder.is_object[1:]
-        best = np.argsort(-scores.ravel())[: decoder.model.options.pair_options.candidates]
+        best = np.argsort(-scores.ravel())[: decoder.model.options.candidates]
         found = [
             (n // scores.shape[1], words.words[1 + n % scores.shape[1]], scores.flat[n])
             for n in best
         ]
         ranked = []
         for (i, s, p_s), (j, o, p_o) in ((a, b) for a in found for b in found if a[0] != b[0]):
-            own = counts.get((s, o), collections.Counter())
-            for word in own.keys() | overall.keys():
-                share = (own[word] + overall.get(word, 0)) / (own.total() + 1)
+            seen = counts.get((s, o), collections.Counter())
+            for word in seen.keys() | overall.keys():
+                share = (seen[word] + overall.get(word, 0)) / (seen.total() + 1)
                 ranked.append((-p_s * p_o * share, (s, word, o), i, j))
         if not ranked:
             return BoxedTriples([], boxes[:0], boxes[:0])
@@ -159,12 +153,12 @@ def measured(
     run: experiment.Experiment, variant: str, checkpoint: str
 ) -> tuple[list[float], list[float]]:
     """The figures, and each annotated photo's R@50."""
-    reader = Reader(config.reader(run.pipeline, "test_reader"), "test_reader")
+    reader = RecordReader(config.reader(run.pipeline, "test_reader"), "test_reader")
     if variant == "frequent_predicates":
         predict = frequent_predicates(run)
-        images = ((r, {"final": predict(r)}) for r in map(reader.record, range(len(reader))))
+        images = ((r, {"final": predict(r)}) for r in reader)
     else:
-        evaluator = Evaluator(loading.trained_decoder(run, checkpoint), reader)
+        evaluator = RecallEvaluator(run.trained_model(checkpoint).decoder(), reader)
         images = ((record, stages) for record, _, stages in evaluator.predictions())
     recall, each = Recall(), []
     for record, stages in images:
@@ -179,21 +173,22 @@ def measured(
 
 
 def main() -> None:
+    """Runs the tool with its arguments."""
     parser = argparse.ArgumentParser(description=__doc__)
     for name in "data", "recipe":
         parser.add_argument(name)
     parser.add_argument("out", type=pathlib.Path)
-    parser.add_argument("--variants", default="full", help=", ".join([*PATCHES, *OVERRIDES]))
+    parser.add_argument("--variants", default="full", help=", ".join(OVERRIDES))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--override", default="")
     parser.add_argument("--checkpoint", default="latest")
     args = parser.parse_args()
+    runtime.configure()
     for variant in args.variants.split(","):
-        with PATCHES.get(variant, contextlib.nullcontext)():
-            runs = (trained(args, variant, seed) for seed in range(args.seeds))
-            figures, photos = zip(
-                *(measured(run, variant, args.checkpoint) for run in runs), strict=True
-            )
+        runs = (trained(args, variant, seed) for seed in range(args.seeds))
+        figures, photos = zip(
+            *(measured(run, variant, args.checkpoint) for run in runs), strict=True
+        )
         means = 100 * np.mean(photos, axis=0)
         resampled = np.random.default_rng(0).choice(means, (10_000, len(means))).mean(axis=1)
         result = {

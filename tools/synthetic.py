@@ -18,6 +18,7 @@ _WIDTH = 1536
 
 
 def main() -> None:
+    """Runs the tool with its arguments."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=pathlib.Path)
     parser.add_argument("--images", type=int, default=1000)

@@ -14,6 +14,7 @@ import numpy as np
 
 
 def time_program(path: pathlib.Path) -> None:
+    """Prints a program's time, whether it agrees with the CPU, and whether it repeats itself."""
     backend = jax.extend.backend.get_backend()
     device = backend.devices()[0]
     start = time.perf_counter()

@@ -13,19 +13,18 @@ import tensorflow as tf
 
 from wsgg import config
 from wsgg.data.batches import Proposals
-from wsgg.data.reader import Reader
+from wsgg.data.reader import RecordReader
 from wsgg.decoding import outputs
 from wsgg.models import experiment
-from wsgg.models.loading import trained_decoder
-from wsgg.storage import checkpoints
+from wsgg.models.base.model import compiled
 from wsgg.training import cluster
 from wsgg.training.loop import Trainer
-from wsgg.training.step import compiled
 
 
 def write(path: pathlib.Path, function: object, variables: list, *inputs: object) -> None:
+    """Writes a function as `path`.mlir, and its inputs and outputs as `path`.npz."""
     program = compiled(function)
-    inputs = tf.nest.map_structure(tf.constant, inputs)
+    inputs = tf.nest.map_structure(tf.convert_to_tensor, inputs)
     text = program.experimental_get_compiler_ir(*inputs)(stage="stablehlo")
     # StableHLO has no copy, and JAX refuses MHLO's. A conversion to the same type does as well.
     path.with_suffix(".mlir").write_text(text.replace("= mhlo.copy ", "= stablehlo.convert "))
@@ -40,6 +39,7 @@ def write(path: pathlib.Path, function: object, variables: list, *inputs: object
 
 
 def main() -> None:
+    """Runs the tool with its arguments."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model_dir")
     parser.add_argument("out", type=pathlib.Path)
@@ -48,8 +48,8 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     run = experiment.load(None, args.model_dir, args.override)
 
-    trainer = Trainer(run, cluster.Task({}), tf.distribute.get_strategy())
-    checkpoints.assign(trainer.model.named_weights(), run.folder.load().weights, run.folder)
+    trainer = Trainer(run, cluster.join(all_devices=False))
+    run.folder.load().restore(trainer.model.named_weights(), run.folder)
     batches = next(trainer.batches(range(1)))
     state = [
         *(w.value for w in trainer.model.weights),
@@ -57,14 +57,14 @@ def main() -> None:
     ]
     write(args.out / "step", trainer.step.alone, state, batches, np.int64(0), np.int64(0), False)
 
-    reader = Reader(config.reader(run.pipeline, "test_reader"), "test_reader")
-    decoder = trained_decoder(run, None)
+    reader = RecordReader(config.reader(run.pipeline, "test_reader"), "test_reader")
+    decoder = run.trained_model().decoder()
 
     def infer(proposals: Proposals) -> dict[str, tf.Tensor]:
         return outputs.numeric(decoder.listed(proposals), proposals.boxes)
 
     for images in 1, 32:
-        _, proposals = next(reader.decode(lambda proposals: proposals, images))
+        _, proposals = next(reader.decode(decoder.model.with_label_ids, images, decoder.vocabulary))
         write(args.out / f"inference-{images}", infer, decoder.variables, proposals)
 
 

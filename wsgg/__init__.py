@@ -5,7 +5,7 @@ from typing import Any
 from wsgg.utils import runtime
 from wsgg.utils.errors import UserError
 
-__all__ = ["Entity", "Model", "SceneGraph", "UserError", "load"]
+__all__ = ["Entity", "Model", "SceneGraph", "UserError", "load", "load_keras"]
 
 
 def __getattr__(name: str) -> Any:

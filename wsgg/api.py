@@ -3,10 +3,11 @@
 import functools
 import io
 import os
-import pathlib
+import zipfile
 from collections.abc import Iterable
 from typing import Any, NamedTuple, cast
 
+import keras
 import networkx as nx
 import numpy as np
 from PIL import Image
@@ -16,13 +17,14 @@ from wsgg.data.features import Features
 from wsgg.data.predicted import Result
 from wsgg.data.scene_graphs import split_node
 from wsgg.detectors import detector as detectors
-from wsgg.inference import prediction
-from wsgg.models import experiment
+from wsgg.inference import prediction, served
+from wsgg.models import experiment, registry
 from wsgg.models.base.grounder import Grounder
+from wsgg.models.base.model import BaseModel
 from wsgg.parsing.parser import Parser
 from wsgg.serving import saved_model
 from wsgg.utils import boxes as box_checks
-from wsgg.utils import runtime
+from wsgg.utils import files, remote, runtime
 from wsgg.utils.errors import UserError
 from wsgg.visualize import drawing
 
@@ -41,6 +43,7 @@ class SceneGraph:
 
     @property
     def triples(self) -> list[tuple[str, str, str]]:
+        """Each relation's subject, predicate and object, as words."""
         return list(self._result.triples.words)
 
     def to_json(self) -> dict[str, Any]:
@@ -48,7 +51,7 @@ class SceneGraph:
         return self._result.to_json()
 
     def to_networkx(self, top: int | None = None) -> nx.MultiDiGraph:
-        """Of the `top` relations. Nodes are positions in `objects`."""
+        """The `top` relations, or all, as a graph whose nodes are positions in `objects`."""
         graph = nx.MultiDiGraph()
         for relation in self.relations[:top]:
             ends = relation["subject"], relation["object"]
@@ -57,6 +60,7 @@ class SceneGraph:
         return graph
 
     def to_picture(self) -> Image.Image:
+        """The photo with its boxes, beside the graph of its best relations."""
         result = self._result
         return drawing.draw(result.triples, result.fields.get("file", ""), result.picture)
 
@@ -71,14 +75,18 @@ class SceneGraph:
 
 
 class Entity(NamedTuple):
+    """Something that a caption mentions, and where it is in the photo."""
+
     name: str
     attributes: list[str]
     box: list[float] | None  # None if the model knows no word of its name
 
 
 class Model:
-    def __init__(self, served: saved_model.Served, detector: str | None, spacy_model: str | None):
-        self._served, self._source, self._spacy_model = served, detector, spacy_model
+    """A trained scene graph generator with its detector. `wsgg.load` makes one."""
+
+    def __init__(self, ready: served.Served, detector: str | None, spacy_model: str | None):
+        self._served, self._source, self._spacy_model = ready, detector, spacy_model
 
     def predict(self, photos: PhotoLike | Iterable[PhotoLike]) -> Any:
         """A `SceneGraph` for a photo, and a list of them for a list.
@@ -95,11 +103,11 @@ class Model:
     def predict_features(
         self, boxes: Any, features: Any, labels: Iterable[str] = (), scores: Iterable[float] = ()
     ) -> SceneGraph:
-        """For one image's proposals: `boxes` N x 4 and `features` N x D.
+        """The graph of one image's proposals: `boxes` N x 4 and `features` N x D.
 
         A model that was trained on its detector's `labels` and `scores` does better with those too.
         """
-        width = self._served.feature_dimensions
+        width = self._served.reads.feature_dimensions
         boxes, features = _finite(boxes, "boxes", 4), _finite(features, "features", width)
         names = [each.decode() if isinstance(each, bytes) else str(each) for each in labels]
         found = Features(boxes, features, names, _finite(list(scores), "scores").tolist())
@@ -119,7 +127,7 @@ class Model:
         ground, (_, found) = self._grounder, self._detect(photo)
         with runtime.keeping_random_state():
             (graph,) = Parser(self._spacy_model).parse([caption])
-        (places,) = ground([(*prediction.model_input(self._served, found), ground.known(graph))])
+        (places,) = ground([(prediction.model_input(self._served, found), ground.known(graph))])
         return [
             Entity(*split_node(node), found.boxes[place].tolist() if place >= 0 else None)
             for node, place in zip(graph.nodes, places, strict=True)
@@ -144,15 +152,13 @@ class Model:
     @functools.cached_property
     def _detector(self) -> detectors.Detector:
         with runtime.keeping_random_state():
-            return detectors.load_for(self._served.extractor, self._source)
+            return detectors.load_for(self._served.reads.extractor, self._source)
 
     @functools.cached_property
     def _grounder(self) -> Grounder:
         if not self._served.decoder:
             raise UserError("ground needs a model folder: an export only predicts")
-        return Grounder(
-            self._served.decoder.model, self._served.max_n_proposal, "grounding_initial"
-        )
+        return Grounder(self._served.decoder.model, self._served.reads.max_n_proposal, initial=True)
 
 
 def _finite(values: Any, name: str, width: int | None = None) -> np.ndarray:
@@ -176,14 +182,37 @@ def load(
     detector: Path | None = None,
     spacy_model: str | None = None,
 ) -> Model:
-    """Opens a model folder or an export. The options are the commands' flags of the same names."""
-    if (pathlib.Path(path) / "saved_model.pb").exists():
+    """Opens a model folder, an export or a .keras file, to predict with.
+
+    The options are the commands' flags of the same names.
+    """
+    if (remote.as_path(path) / saved_model.KEY).exists():
         if glat_dir:
             raise UserError("glat_dir needs a model folder: an export is fixed")
-        served = saved_model.from_export(pathlib.Path(path))
+        ready = served.from_export(remote.as_path(path))
     else:
-        run = experiment.load(None, os.fspath(path), kind="WSSGG")
-        served = saved_model.from_folder(
-            run, None, experiment.load_decoding(os.fspath(glat_dir or ""))
-        )
-    return Model(served, os.fspath(detector) if detector else None, spacy_model)
+        decoding = experiment.load_decoding(os.fspath(glat_dir or ""))
+        ready = served.from_decoder(_keras_model(path, registry.GENERATOR).decoder(decoding))
+    return Model(ready, os.fspath(detector) if detector else None, spacy_model)
+
+
+@runtime.as_guest()
+@runtime.keeping_random_state()
+def load_keras(path: Path) -> keras.Model:
+    """The trained Keras model of a model folder or of a .keras file, which its `save` writes."""
+    return _keras_model(path, kind=None)
+
+
+def _keras_model(path: Path, kind: str | None) -> Any:
+    if not os.fspath(path).endswith(".keras"):
+        return experiment.load(None, os.fspath(path), kind=kind).trained_model()
+    registry.MODELS.entries()  # Keras must know their classes.
+    try:
+        with files.reading(path, "model"), remote.local(path) as own:
+            model = keras.saving.load_model(own)
+    except (ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
+        advice = "for a model of your own, import its module first"
+        raise UserError(f"{path}: can't be loaded; {advice}: {error}") from error
+    if not isinstance(model, BaseModel) or kind not in (None, model.kind):
+        raise UserError(f"{path}: doesn't hold a {kind or 'model'} of wsgg")
+    return model

@@ -3,12 +3,10 @@
 python -m wsgg.export --model_dir=FOLDER --export_dir=EXPORT
 """
 
-import pathlib
-
 from absl import flags
 
-from wsgg.models import experiment
-from wsgg.utils import cli
+from wsgg.models import experiment, registry
+from wsgg.utils import cli, remote
 
 cli.uses(
     __name__,
@@ -26,19 +24,22 @@ _JIT_COMPILE = flags.DEFINE_bool(
 
 
 def main() -> None:
-    path = pathlib.Path(cli.required(cli.EXPORT_DIR))
+    """Runs the command with its flags."""
+    path = remote.as_path(cli.required(cli.EXPORT_DIR))
     run = experiment.load(
         None,
         cli.required(cli.MODEL_DIR),
         cli.OVERRIDE.value,
         cli.CLOSED_VOCABULARY_FILE.value,
-        "WSSGG",
+        registry.GENERATOR,
     )
     decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
     from wsgg.serving import saved_model
 
-    saved_model.export(run, path, cli.CHECKPOINT.value, _JIT_COMPILE.value, decoding)
-    print(f"Wrote {path}, with {len(run.vocabularies.closed) - 1} words")
+    saved_model.check_replaceable(path)
+    decoder = run.trained_model(cli.CHECKPOINT.value).decoder(decoding)
+    saved_model.export(decoder, path, _JIT_COMPILE.value)
+    print(f"Wrote {path}, with {len(decoder.vocabulary) - 1} words")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ from wsgg.data import photo_files
 from wsgg.detectors import detector, extraction
 from wsgg.sources import annotated_photos
 from wsgg.sources.columns import Named
-from wsgg.utils import cli
+from wsgg.utils import cli, remote
+from wsgg.utils.errors import UserError
 
 cli.uses(__name__, cli.IMAGES, cli.OUTPUT_DIR, cli.DETECTOR, cli.ANNOTATIONS)
 
@@ -20,6 +21,10 @@ def main() -> None:
     """Extracts the features that the flags ask for, and prints a summary."""
     photos = photo_files.find(pathlib.Path(cli.required(cli.IMAGES)))
     output, boxes = pathlib.Path(cli.required(cli.OUTPUT_DIR)), None
+    if remote.is_uri(cli.OUTPUT_DIR.value):
+        raise UserError(
+            "--output_dir must be on a local file system, as features are read from one"
+        )
     if cli.ANNOTATIONS.value:
         images = annotated_photos.by_photo(cli.ANNOTATIONS.value, photos, Named())
         boxes = annotated_photos.boxes_by_photo(images, photos)

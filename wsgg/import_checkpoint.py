@@ -3,7 +3,7 @@
 python -m wsgg.import_checkpoint --pipeline_proto=CONFIG --checkpoint=PREFIX --model_dir=FOLDER
 """
 
-from wsgg.models import experiment
+from wsgg.models import experiment, registry
 from wsgg.storage.folder import ModelFolder
 from wsgg.utils import cli
 from wsgg.utils.errors import UserError
@@ -12,19 +12,19 @@ cli.uses(__name__, cli.PIPELINE_PROTO, cli.OVERRIDE, cli.CHECKPOINT, cli.MODEL_D
 
 
 def main() -> None:
+    """Runs the command with its flags."""
     prefix, model_dir = cli.required(cli.CHECKPOINT), cli.required(cli.MODEL_DIR)
     if ModelFolder(model_dir).has_model():
         raise UserError(f"{model_dir}: already holds a model; give a new folder")
     run = experiment.load(
-        cli.required(cli.PIPELINE_PROTO), model_dir, cli.OVERRIDE.value, kind="WSSGG"
+        cli.required(cli.PIPELINE_PROTO), model_dir, cli.OVERRIDE.value, kind=registry.GENERATOR
     )
-    from wsgg.models import loading
-    from wsgg.models.cap2sg import original
+    from wsgg.training import original
 
     optimizer = run.pipeline.train_config.optimizer
-    checkpoint = original.read_checkpoint(prefix, loading.new_model(run), optimizer)
+    checkpoint = original.read_checkpoint(prefix, run.new_model(), optimizer)
     with run.folder.training():
-        run.folder.save_setup(run.pipeline, run.vocabularies)
+        run.folder.save_setup(run.pipeline, run.words)
         run.folder.save(checkpoint, keep=0)
     state = "with" if checkpoint.optimizer else "without"
     print(f"Wrote {run.folder}, at step {checkpoint.step}, {state} the optimizer's state")

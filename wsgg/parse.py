@@ -12,7 +12,7 @@ from wsgg.parsing.parser import Parser
 from wsgg.sources import formats
 from wsgg.sources.columns import Named
 from wsgg.sources.image import Image
-from wsgg.utils import cli, files, limits, progress
+from wsgg.utils import cli, files, limits, progress, remote
 from wsgg.utils.errors import UserError
 
 cli.uses(__name__, cli.CAPTIONS, cli.OUTPUT, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS)
@@ -30,7 +30,7 @@ def captions(path: pathlib.Path) -> Iterator[Image]:
 
 def main() -> None:
     """Parses the file's captions, and prints how many have a relation."""
-    path, output = (pathlib.Path(cli.required(flag)) for flag in (cli.CAPTIONS, cli.OUTPUT))
+    path, output = (remote.as_path(cli.required(flag)) for flag in (cli.CAPTIONS, cli.OUTPUT))
     files.check_outputs([output], [path])
     count = related = long = 0
     with (

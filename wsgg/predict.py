@@ -11,11 +11,11 @@ from absl import flags
 
 from wsgg.data import photo_files, tasks
 from wsgg.detectors import detector
-from wsgg.models import experiment
+from wsgg.models import experiment, registry
 from wsgg.sources import annotated_photos
 from wsgg.sources.columns import Named
 from wsgg.storage.folder import ModelFolder
-from wsgg.utils import cli, files
+from wsgg.utils import cli, files, remote
 from wsgg.utils.errors import UserError
 
 _FOR_FOLDERS = (
@@ -31,7 +31,7 @@ _DRAW = flags.DEFINE_string("draw", None, "A folder for a picture of each graph.
 _REPORT = flags.DEFINE_string("report", None, "An HTML page to browse the graphs in.")
 
 
-def check_flags() -> None:
+def _check_flags() -> None:
     if not (_INPUT.value or cli.IMAGES.value):
         raise UserError("--images or --input_pattern is required")
     if not (cli.OUTPUT.value or _DRAW.value or _REPORT.value):
@@ -46,7 +46,7 @@ def check_flags() -> None:
         raise UserError(f"--task={cli.TASK.value} needs the photos' boxes: give --annotations")
 
 
-def check_outputs(
+def _check_outputs(
     output: pathlib.Path | None,
     pictures: pathlib.Path | None,
     page: pathlib.Path | None,
@@ -57,34 +57,36 @@ def check_outputs(
     for folder in filter(None, [cli.MODEL_DIR.value, cli.GLAT_DIR.value]):
         inputs += ModelFolder(folder).own_files()
     if cli.EXPORT_DIR.value:
-        inputs += pathlib.Path(cli.EXPORT_DIR.value).glob("saved_model.pb")
+        inputs.append(remote.as_path(cli.EXPORT_DIR.value) / "saved_model.pb")
     files.check_outputs([output, page], inputs, pictures)
 
 
 def main() -> None:
-    check_flags()
+    """Runs the command with its flags."""
+    _check_flags()
     output, pictures, page = (
-        pathlib.Path(f.value) if f.value else None for f in (cli.OUTPUT, _DRAW, _REPORT)
+        remote.as_path(f.value) if f.value else None for f in (cli.OUTPUT, _DRAW, _REPORT)
     )
     photos = photo_files.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
     truths = annotated_photos.by_photo(cli.ANNOTATIONS.value, photos, Named(*cli.columns()))
-    check_outputs(output, pictures, page, photos.values())
-    from wsgg.inference import prediction, writing
-    from wsgg.serving import saved_model
+    _check_outputs(output, pictures, page, photos.values())
+    from wsgg.inference import prediction, served, writing
 
     if cli.EXPORT_DIR.value:
-        model = saved_model.from_export(pathlib.Path(cli.EXPORT_DIR.value))
+        model = served.from_export(remote.as_path(cli.EXPORT_DIR.value))
     else:
         closed = cli.CLOSED_VOCABULARY_FILE.value
-        run = experiment.load(None, cli.MODEL_DIR.value, cli.OVERRIDE.value, closed, "WSSGG")
+        run = experiment.load(
+            None, cli.MODEL_DIR.value, cli.OVERRIDE.value, closed, registry.GENERATOR
+        )
         decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
-        model = saved_model.from_folder(run, cli.CHECKPOINT.value, decoding)
+        model = served.from_decoder(run.trained_model(cli.CHECKPOINT.value).decoder(decoding))
     skipped: list[str] = []
     if _INPUT.value:
         reader = prediction.open_records(model, _INPUT.value, cli.TASK.value or "")
         results = prediction.of_records(model, reader, photos, skipped, is_shown=bool(page))
     else:
-        finder = detector.load_for(model.extractor, cli.DETECTOR.value)
+        finder = detector.load_for(model.reads.extractor, cli.DETECTOR.value)
         results = prediction.of_photos(model, finder, photos, truths, skipped, cli.TASK.value or "")
     count = writing.write(results, output, pictures, page)
     written = ", ".join(str(path) for path in (output, pictures, page) if path)

@@ -18,7 +18,7 @@ from wsgg.data.roles import Role
 from wsgg.parsing.parser import Parser
 from wsgg.sources import formats, paper
 from wsgg.sources.columns import Named
-from wsgg.utils import cli, limits
+from wsgg.utils import cli, limits, remote
 from wsgg.utils.errors import UserError
 
 cli.uses(
@@ -68,7 +68,7 @@ _BEAM_OPTIONS = flags.DEFINE_string(
 
 def main() -> None:
     """Runs the build that the flags describe, and prints the command that trains on it."""
-    output = pathlib.Path(cli.required(cli.OUTPUT_DIR))
+    output = remote.as_path(cli.required(cli.OUTPUT_DIR))
     build.check_output(output)
     if bool(_DATASET.value) == bool(cli.ANNOTATIONS.value or cli.CAPTIONS.value):
         raise UserError("give either --dataset, or --annotations or --captions")
@@ -86,7 +86,8 @@ def main() -> None:
             skip_missing_features=_SKIP_MISSING.value,
             beam_options=_BEAM_OPTIONS.value,
         ).run(output)
-    config, logs = output / "pipeline.pbtxt", pathlib.Path("logs", output.resolve().name)
+    name = output.name if remote.is_uri(output) else output.resolve().name
+    config, logs = output / "pipeline.pbtxt", pathlib.Path("logs", name)
     train = ["python", "-m", "wsgg.train", f"--pipeline_proto={config}", f"--model_dir={logs}"]
     print(f"Wrote {output}. To train:\n  {shlex.join(train)}")
     cli.report_skipped(photos.skipped if photos else ())
@@ -97,8 +98,9 @@ def _photos(features: pathlib.Path | None, output: pathlib.Path) -> Photos | Non
         if cli.DETECTOR.value:
             raise UserError("--detector needs --images")
         return None
-    kept = features or pathlib.Path(f"{output.resolve()}.features")
-    if _DATASET.value or kept.resolve().is_relative_to(output.resolve()):
+    own = pathlib.Path(output.name) if remote.is_uri(output) else output  # Features stay local.
+    kept = features or pathlib.Path(f"{own.resolve()}.features")
+    if _DATASET.value or kept.resolve().is_relative_to(own.resolve()):
         raise UserError("--images can't be used with --dataset, or with --features in the output")
     return Photos(pathlib.Path(cli.IMAGES.value), kept, cli.DETECTOR.value)
 

@@ -4,26 +4,25 @@ python -m wsgg.refine --model_dir=GLAT --graphs=in.jsonl --output=out.jsonl
 """
 
 import json
-import pathlib
 
 from absl import flags
 
 from wsgg.data import graph_lines
-from wsgg.models import experiment
-from wsgg.utils import cli, files, progress
+from wsgg.models import experiment, registry
+from wsgg.utils import cli, files, progress, remote
 
 cli.uses(__name__, cli.MODEL_DIR, cli.CHECKPOINT, cli.OUTPUT)
 _GRAPHS = flags.DEFINE_string("graphs", None, "Scene graph JSON Lines, with or without boxes.")
 
 
 def main() -> None:
-    path, output = (pathlib.Path(cli.required(flag)) for flag in (_GRAPHS, cli.OUTPUT))
-    run = experiment.load(None, cli.required(cli.MODEL_DIR), kind="GLAT")
+    """Runs the command with its flags."""
+    path, output = (remote.as_path(cli.required(flag)) for flag in (_GRAPHS, cli.OUTPUT))
+    run = experiment.load(None, cli.required(cli.MODEL_DIR), kind=registry.CORRECTOR)
     files.check_outputs([output], [path, *run.folder.own_files()])
     from wsgg.models.glat.refinement import Refinement
-    from wsgg.models.loading import trained_model
 
-    refine, count = Refinement(trained_model(run, cli.CHECKPOINT.value)), 0
+    refine, count = Refinement(run.trained_model(cli.CHECKPOINT.value)), 0
     with files.writing(output) as file:
         for fields in progress.counted(refine(graph_lines.read(path)), unit="graphs"):
             file.write(json.dumps(fields, ensure_ascii=False) + "\n")

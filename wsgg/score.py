@@ -15,7 +15,7 @@ from wsgg.data.names import Key
 from wsgg.metrics import printing, scoring
 from wsgg.sources import formats
 from wsgg.sources.image import AnnotatedImages, Image, joined
-from wsgg.utils import cli, files, progress
+from wsgg.utils import cli, files, progress, remote
 from wsgg.utils.errors import UserError
 
 cli.uses(__name__, cli.ANNOTATIONS, cli.OUTPUT, cli.IMAGES)
@@ -81,7 +81,7 @@ def truths_of(annotated: list[Image], split: str) -> dict[Key, Image]:
 def main() -> None:
     """Matches the predictions to the annotations, and prints the tables."""
     cli.required(cli.ANNOTATIONS)
-    path, output = cli.required(_PREDICTIONS), cli.OUTPUT.value and pathlib.Path(cli.OUTPUT.value)
+    path, output = cli.required(_PREDICTIONS), cli.OUTPUT.value and remote.as_path(cli.OUTPUT.value)
     if output:
         inputs = [path, *cli.ANNOTATIONS.value, _TRAINING.value or path]
         files.check_outputs([output, printing.predicates_path(output)], inputs)
@@ -92,7 +92,7 @@ def main() -> None:
     split = chosen_split({image.split for image in annotated}, bool(predicates))
     truths = truths_of(annotated, split)
 
-    is_file = pathlib.Path(path).is_file()  # A pipe can be read only once.
+    is_file = remote.as_path(path).is_file()  # A pipe can be read only once.
     lines = None if is_file else list(graph_lines.unchecked(path))
     matches = scoring.match(lines or graph_lines.unchecked(path), truths)
     predictions = (graph_lines.check(*line) for line in lines or graph_lines.unchecked(path))

@@ -5,8 +5,7 @@ python -m wsgg.train --pipeline_proto=CONFIG [--model_dir=FOLDER] [--job=JOB]
 
 from absl import flags
 
-from wsgg import config
-from wsgg.models import experiment
+from wsgg.models import experiment, registry
 from wsgg.utils import cli
 from wsgg.utils.errors import UserError
 
@@ -39,6 +38,7 @@ _GROUNDING = flags.DEFINE_bool("grounding", False, "The test job measures ground
 
 
 def main() -> None:
+    """Runs the command with its flags."""
     job = _JOB.value
     if cli.CHECKPOINT.value and job.startswith("train"):
         raise UserError(
@@ -51,28 +51,31 @@ def main() -> None:
     ]
     if for_recall and job != "test":
         raise UserError(f"--{for_recall[0]} is for --job=test")
-    run = experiment.load(
+    asked = experiment.request(
         cli.PIPELINE_PROTO.value,
         cli.MODEL_DIR.value,
         cli.OVERRIDE.value,
         cli.CLOSED_VOCABULARY_FILE.value,
-        "WSSGG" if for_recall else None,
+        _TESTING_INPUT.value if job == "test" else None,
     )
-    decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
-    from wsgg.training import jobs
+    from wsgg.models.base.model import TestOptions
+    from wsgg.training import cluster, jobs
 
     if job == "test":
-        if _TESTING_INPUT.value:
-            config.set_test_input(run.pipeline, _TESTING_INPUT.value)
-        task = cli.TASK.value or ""
-        kind = "fused" if decoding.glat else "constrained" if decoding.graph_constraint else ""
-        name = "_".join(filter(None, ["testing_result_file", task, kind]))
-        result = _TESTING_RESULT.value or f"{name}.csv"
-        jobs.test(run, cli.CHECKPOINT.value, result, task, decoding, _GROUNDING.value)
+        run = experiment.settle(asked, registry.GENERATOR if for_recall else None)
+        decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
+        options = TestOptions(cli.TASK.value or "", _GROUNDING.value, decoding)
+        jobs.test(run, cli.CHECKPOINT.value, _TESTING_RESULT.value or _result_file(), options)
     elif job == "evaluate":
-        jobs.evaluate(run, cli.CHECKPOINT.value)
+        jobs.evaluate(experiment.settle(asked), cli.CHECKPOINT.value)
     else:
-        jobs.train(run, validate=job == "train_and_evaluate", all_devices=_MIRRORED.value)
+        place = cluster.join(_MIRRORED.value)  # first, as settling a config can read records
+        jobs.train(experiment.settle(asked), place, validate=job == "train_and_evaluate")
+
+
+def _result_file() -> str:
+    kind = "fused" if cli.GLAT_DIR.value else "constrained" if cli.GRAPH_CONSTRAINT.value else ""
+    return "_".join(filter(None, ["testing_result_file", cli.TASK.value, kind])) + ".csv"
 
 
 if __name__ == "__main__":

@@ -8,12 +8,11 @@ import tensorflow as tf
 
 from tests import layouts, support
 from wsgg import config, results
-from wsgg.data.reader import Reader
+from wsgg.data.reader import RecordReader
 from wsgg.datasets import Wsgg
 from wsgg.models import experiment
 from wsgg.parsing.parser import Parser
 from wsgg.sources import downloads, paper
-from wsgg.training import jobs
 from wsgg.utils.errors import UserError
 
 pytestmark = support.needs_spacy
@@ -37,8 +36,8 @@ def home(tmp_path_factory):
 
 def read(home, dataset, name):
     pipeline = config.load(home / "data" / dataset / "pipeline.pbtxt")
-    reader = Reader(config.reader(pipeline, name), name)
-    return [reader.record(index) for index in range(len(reader))]
+    reader = RecordReader(config.reader(pipeline, name), name)
+    return list(reader)
 
 
 @pytest.mark.parametrize("dataset", ["vg_gt_graph_zareian", "vg_gt_graph_xu", "vg_cap_graph_xu"])
@@ -92,14 +91,19 @@ def test_there_are_24_configs_and_the_full_ones_are_what_prepare_writes(home, mo
         assert not config.differences(written, config.load(CONFIGS / f"{name}_sequential.pbtxt"))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if "_xu_" in name])
 def test_each_experiment_trains(home, monkeypatch, tmp_path, name):
     monkeypatch.chdir(home)
+    twins = [
+        config.load(CONFIGS / f"{name.replace('_xu_', split)}.pbtxt")
+        for split in ("_xu_", "_zareian_")
+    ]
+    assert config.to_text(twins[0]).replace("_xu", "_zareian") == config.to_text(twins[1])
     short = "train_config { max_steps: 3 } train_reader { caption_graph_reader { batch_size: 2 } }"
     run = experiment.load(str(CONFIGS / f"{name}.pbtxt"), str(tmp_path), [short])
-    tf.config.run_functions_eagerly(True)  # 24 compilations would take minutes.
+    tf.config.run_functions_eagerly(True)  # So many compilations would take minutes.
     try:
-        jobs.train(run, validate=False, all_devices=False)
+        support.train(run, validate=False, all_devices=False)
     finally:
         tf.config.run_functions_eagerly(False)
     checkpoint, model = run.folder.latest(), config.model_options(run.pipeline)

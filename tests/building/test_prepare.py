@@ -11,7 +11,7 @@ from wsgg import config
 from wsgg.building import build, shards
 from wsgg.config import checks
 from wsgg.data import vocabulary
-from wsgg.data.reader import Reader
+from wsgg.data.reader import RecordReader
 from wsgg.data.roles import Role
 from wsgg.parsing.parser import Parser
 from wsgg.sources import formats
@@ -44,8 +44,8 @@ def prepare(folder, lines, name="out", **options):
 
 
 def read(pipeline, name):
-    reader = Reader(config.reader(pipeline, name), name)
-    return [reader.record(index) for index in range(len(reader))]
+    reader = RecordReader(config.reader(pipeline, name), name)
+    return list(reader)
 
 
 def flags(folder, annotations, output="out"):
@@ -207,7 +207,7 @@ def test_boxes_for_evaluation_take_no_word_away_and_words_have_their_roles(folde
     captions = {"captions": ["a dog near a red hat"]}
     lines = [(graph(n) if n < boxed else {"id": n}) | captions for n in range(30)]
     options = config.model_options(prepare(folder, lines)).preprocess_options
-    closed = vocabulary.load(options).closed
+    closed = vocabulary.load(options)["closed"]
     expected = {"dog": Role.OBJECT, "hat": Role.OBJECT, "near": Role.PREDICATE}
     if boxed > 3:  # Validation takes three.
         expected |= {"man": Role.OBJECT, "horse": Role.OBJECT, "on": Role.PREDICATE}
@@ -217,7 +217,7 @@ def test_boxes_for_evaluation_take_no_word_away_and_words_have_their_roles(folde
 def test_the_improved_recipe_is_the_default_and_either_is_sized_to_the_data(folder):
     lines = [graph(n) for n in range(30)]
     improved, papers = prepare(folder, lines), prepare(folder, lines, "paper", recipe="paper")
-    assert config.model_options(improved).HasField("pair_options")
+    assert config.model_name(improved) == "Pairwise"
     assert improved.train_config.learning_rate_schedule.polynomial_decay.decay_steps == 500
     assert config.model_options(papers).detection_options.predict_attributes
     for pipeline in improved, papers:

@@ -3,6 +3,7 @@ import pytest
 from tests import support
 from wsgg import config
 from wsgg.config import checks
+from wsgg.models import registry
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.training import optimizers
 from wsgg.utils.errors import UserError
@@ -14,6 +15,7 @@ def changed(*overrides):
     pipeline = config.override(config.load(SHIPPED[0]), overrides)
     checks.check(pipeline)
     checks.check_training(pipeline)
+    registry.MODELS.get(config.model_name(pipeline)).check(pipeline)
     return pipeline
 
 
@@ -31,7 +33,7 @@ def test_shipped_configs_are_valid_and_survive_saving(path, tmp_path):
 
 
 def test_the_originals_fields_that_change_nothing_are_accepted():
-    hints = "shuffle_buffer_size: 10000 interleave_cycle_length: 2 num_parallel_calls: -1"
+    hints = "shuffle_buffer_size: 10000 interleave_cycle_length: 2 num_parallel_calls: 5"
     pipeline = changed(
         f"train_reader {{ caption_graph_reader {{ {hints} }} }}",
         support.model("detection_options { detection_feature_type: DET_FEATURE_DEFAULT }"),
@@ -117,6 +119,41 @@ def test_data_dir_wins_over_the_working_directory_and_can_be_moved(tmp_path, mon
     assert paths(moved) == ("/x/vocab.txt", "/x/wsgg-val.tfrecord-*")
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['include: ["improved", "prepared"]', "model { [Pairwise.ext] { temperature: 1 } }"],
+        ['include: ["prepared", "improved"]', support.model("pair_options { temperature: 1 }")],
+        [
+            'include: "prepared"',
+            support.model("pair_options { temperature: 1 }"),
+            'include: "improved"',
+        ],
+    ],
+)
+def test_the_improved_recipe_in_either_spelling_and_any_order(texts):
+    more = "precision: BFLOAT16 relation_options { relation_max_total_size: 7 }"
+    pipeline = config.override(Pipeline(), [*texts, support.model(more)])
+    options = config.model_options(pipeline)
+    assert config.model_name(pipeline) == "Pairwise" and len(pipeline.model.ListFields()) == 1
+    assert (options.temperature, options.relation_max_total_size, options.precision) == (1, 7, 2)
+    assert options.list_more_pairs and options.preprocess_options.minimum_frequency == 5
+    assert options.preprocess_options.vocabulary_file.endswith("/vocab.txt")
+
+
+def test_naming_another_model_replaces_the_first_and_keeps_its_words():
+    before = changed()
+    after = config.override(before, ["model { [Pairwise.ext] { pair_units: 3 } }"])
+    assert [field.name for field, _ in config.model_options(after).ListFields()] == [
+        "preprocess_options",
+        "pair_units",
+    ]
+    assert (
+        config.model_options(after).preprocess_options
+        == config.model_options(before).preprocess_options
+    )
+
+
 def test_differences_see_through_defaults():
     assert not config.differences(
         changed(), changed("seed: 0", support.model("weight_decay: 1e-6"))
@@ -132,7 +169,8 @@ def test_differences_see_through_defaults():
         ("train_config { optimizer { adam { beta1: 1 } } }", "beta1 is 1.0"),
         ("eval_reader { caption_graph_reader { feature_dimensions: 3 } }", "dimensions differ"),
         ("eval_reader { caption_graph_reader { max_n_proposal: 9999 } }", "from 1 to 2048"),
-        ('eval_reader { caption_graph_reader { input_pattern: "gs://a/b" } }', "only local files"),
+        ("model { [Mine.ext] {} }", "name its module with --imports"),
+        ("model { [Cap2SG.ext] {} [Glat.ext] {} }", "model has both"),
         (schedule("piecewise_constant_decay { boundaries: 1 values: 1 }"), "one more of values"),
         (schedule("polynomial_decay { initial_learning_rate: 1 }"), "decay_steps is missing"),
         (support.model("dropout_keep_prob: 0"), "model.dropout_keep_prob is 0.0"),

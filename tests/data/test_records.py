@@ -1,6 +1,7 @@
 """Record files, good and bad, and the batches made from them."""
 
 import collections
+import contextlib
 import gzip
 
 import numpy as np
@@ -9,10 +10,13 @@ import tensorflow as tf
 
 from tests import support
 from wsgg.data import records
-from wsgg.data.reader import Reader, TextBatches
+from wsgg.data.batches import Capacity
+from wsgg.data.lookup import Lookup
+from wsgg.data.reader import RecordReader
+from wsgg.data.record_files import RecordFiles
 from wsgg.data.records import Record
 from wsgg.data.scene_graphs import TextGraph
-from wsgg.data.tfrecord import RecordFiles
+from wsgg.data.text_batches import TextBatches
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.utils import limits
@@ -22,22 +26,32 @@ VOCABULARY = Vocabulary(["", *support.WORDS], np.zeros((9, 1)))
 BOX = np.array([[0, 0, 1, 1]])
 
 
-def text_batches(path, serialized, images, seed=0, **options):
+def text_batches(path, serialized, images, share=None, **options):
+    pattern = support.write_records(path, serialized)
     options = CaptionGraphReader(
-        input_pattern=[support.write_records(path, serialized)], feature_dimensions=1, **options
+        **{"feature_dimensions": 1} | options, input_pattern=[pattern], batch_size=images
     )
-    return TextBatches(Reader(options, "train_reader"), VOCABULARY, True, images, seed)
+    reader = RecordReader(options, "train_reader", any_order=True)
+    return TextBatches(reader, share or images, VOCABULARY, True, lambda proposals: proposals)
+
+
+def first_step(text, seed=0, step=0):
+    return tf.nest.map_structure(
+        np.asarray, next(text.shuffled(seed, range(step, step + 1), range(1)))[0]
+    )
 
 
 def test_plain_and_gzip_shards_are_read_in_order(tmp_path):
-    awkward = bytes(0x8B1F)  # Its length begins the file with gzip's two bytes.
+    awkward = bytes(0x88B1F)  # Its length begins the file as gzip's header does.
     support.write_records(tmp_path / "x-0", [awkward, b""])
     support.write_records(tmp_path / "x-1", [b"b", b"c"], "GZIP")
     support.write_records(tmp_path / "x-2", [])
     support.write_records(tmp_path / "x-3", [b"d"], "GZIP")
     files = RecordFiles([f"{tmp_path}/x-*", f"{tmp_path}/x-1"])
-    assert [files.read(index)[0] for index in range(len(files))] == [awkward, b"", b"b", b"c", b"d"]
-    assert files.read(3)[1] == f"{tmp_path}/x-1: record 2"
+    assert list(files.in_order().as_numpy_iterator()) == [awkward, b"", b"b", b"c", b"d"]
+    assert list(files.at([4, 1, 3, 2]).as_numpy_iterator()) == [b"d", b"", b"c", b"b"]
+    assert len(RecordFiles([f"{tmp_path}/x-*"], limit=3)) == 3
+    assert files.name(3) == f"{tmp_path}/x-1: record 2"
 
 
 def test_missing_shards_are_reported(tmp_path, caplog):
@@ -62,7 +76,7 @@ def test_bad_files(tmp_path, damage, message):
     support.write_records(path, [b"first", b"second"])
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(UserError, match=f"{path}: {message}"):
-        RecordFiles([str(path)]).read(1)
+        RecordFiles([str(path)])
 
 
 def test_a_pattern_that_matches_nothing(tmp_path):
@@ -99,34 +113,111 @@ def test_a_record_reads_as_tensorflow_reads_it():
         ("scene_graph/n_relation", "int64", [1], "scene_graph/subject has 0 values"),
     ],
 )
-def test_bad_records(key, kind, values, message):
+def test_bad_records(tmp_path, monkeypatch, key, kind, values, message):
     graphs = [TextGraph(["man", "hat"], [(0, "on", 1)]), TextGraph(["dog"])]
     data = records.serialize(1, BOX.repeat(2, 0), np.ones((2, 3)), graphs)
     example = tf.train.Example.FromString(data)
     example.features.feature[key].CopyFrom(tf.train.Feature(**{f"{kind}_list": {"value": values}}))
-    record = Record(example.SerializeToString(), "file: record 4")
-    with pytest.raises(UserError, match=f"^file: record 4: .*{message}"):
-        record.proposals(3, 10), record.text_graphs(), record.annotations()
+    monkeypatch.setattr("wsgg.data.text_batches._SAMPLE_SIZE", 1)  # The pipeline must find it.
+    given = [data, *[example.SerializeToString()] * 9]
+    text = text_batches(tmp_path / "x", given, 10, feature_dimensions=3)
+    with pytest.raises(UserError, match=f"^{tmp_path}/x: record 2: .*{message}"):
+        next(text.in_order())
+        assert key.startswith("scene_graph/")  # Only recall reads those.
+        next(text.reader.at([1])).annotations()
+
+
+@pytest.mark.parametrize(
+    ("found", "is_accepted"),
+    [
+        ("", True),
+        ("a/1", True),
+        ("a/1/x/more", True),
+        ("a//x", True),
+        ("a/2/x", False),
+        ("ab", False),
+    ],
+)
+def test_the_pipeline_refuses_another_extractors_features(tmp_path, found, is_accepted):
+    path = support.write_records(tmp_path / "x", [records.serialize(1, BOX, BOX, extractor=found)])
+    options = CaptionGraphReader(input_pattern=[path], feature_dimensions=4, extractor="a/1/x")
+    batches = RecordReader(options, "").decode(lambda proposals: proposals, 1, VOCABULARY)
+    with (
+        contextlib.nullcontext() if is_accepted else pytest.raises(UserError, match="record 1: has")
+    ):
+        assert next(batches)[1].counts == 1
+
+
+def test_the_lookup_finds_a_word_as_python_does():
+    words = Vocabulary(["", "café au lait", "straße", "οδός", "a"])
+    spaces = [chr(n) for n in range(0x3001) if chr(n).isspace()]
+    texts = ["CAFÉ  au Lait ", "Straße", "STRASSE", "ΟΔΌΣ", " ", "a\u200b", "b"]
+    texts += [f"{space}café{space}au lait{space}" for space in spaces]
+    assert Lookup(words)(texts).numpy().tolist() == list(map(words.id, texts))
+
+
+def test_a_batch_by_hand():
+    graphs = [
+        TextGraph(["Man:old,,shiny,OLD", "unicorn"], [(1, "near", 0)]),
+        TextGraph(["dog"], [(0, "on", 0)]),  # Its image has no proposal.
+        TextGraph(["hat:red", "horse:", "man"], [(0, "on", 2), (2, "by", 1)]),
+    ]
+    images = [
+        (BOX.repeat(n, 0), np.full((n, 1), n), g) for n, g in zip([1, 0, 3], graphs, strict=True)
+    ]
+    proposals, text = support.batch(images, VOCABULARY, Capacity(4, 2, 3, 6, 4, 5))
+    assert proposals.counts.numpy().tolist() == [1, 0, 2, 0]
+    assert proposals.features.numpy()[..., 0].tolist() == [[1, 0], [0, 0], [3, 3], [0, 0]]
+    assert {
+        name: value.numpy().tolist()
+        for name, value in text._asdict().items()
+        if name != "edge_draws"
+    } == {
+        "node_words": [1, 0, 3, 2, 1, 0],
+        "node_images": [0, 0, 2, 2, 2, 0],
+        "node_slots": [0, 1, 0, 1, 2, 0],
+        "slot_nodes": [[0, 1, 5], [5, 5, 5], [2, 3, 4], [5, 5, 5]],
+        "edge_words": [6, 5, 0, 0],
+        "edge_subjects": [1, 2, 4, 5],
+        "edge_objects": [0, 4, 3, 5],
+        "attribute_words": [8, 0, 8, 7, 0],
+        "attribute_nodes": [0, 0, 0, 2, 5],
+        "attribute_targets": [1, 0, 0, 1, 0],
+    }
 
 
 def test_each_epoch_has_every_image_once_with_a_caption_drawn_anew(tmp_path):
-    graphs = [TextGraph([word]) for word in support.ENTITIES]
+    graphs = [TextGraph([word, "red"], [(0, word, 1)]) for word in support.ENTITIES]
     data = [records.serialize(n, BOX, np.array([n]), graphs) for n in range(10)]
-    text, same, other = (text_batches(tmp_path / "x", data, 400, seed) for seed in (0, 0, 1))
-    proposals, graphs = text.shuffled(range(400))
+    text = text_batches(tmp_path / "x", data, 400)
+    proposals, graphs = first_step(text)
     epochs = proposals.features[:, 0, 0].reshape(40, 10)
     assert (np.sort(epochs) == np.arange(10)).all() and len(np.unique(epochs, axis=0)) == 40
-    counts = collections.Counter(graphs.node_words[:400].tolist())
+    counts = collections.Counter(graphs.node_words[:800:2].tolist())
     assert counts.keys() == {1, 2, 3, 4} and min(counts.values()) > 70
+    assert (graphs.edge_words[:400] == graphs.node_words[graphs.edge_subjects[:400]]).all()
+    assert np.histogram(graphs.edge_draws[:400], 4, (0, 1))[0] == pytest.approx([200] * 4, 0.2)
+    assert (first_step(text, seed=1).proposals.features != proposals.features).any()
 
-    later = same.shuffled(range(395, 400))
-    assert (later.proposals.features[:5] == proposals.features[395:]).all()
-    assert (later.text.node_words[:5] == graphs.node_words[395:400]).all()
-    assert (other.shuffled(range(400)).proposals.features != proposals.features).any()
+    later = first_step(text_batches(tmp_path / "x", data, 7), step=56)  # from place 392
+    assert (later.proposals.features == proposals.features[392:399]).all()
+    assert (later.text.node_words[:14] == graphs.node_words[784:798]).all()
+    assert (later.text.edge_draws[:7] == graphs.edge_draws[392:399]).all()
+
+
+def test_no_python_runs_for_a_batch(tmp_path):
+    text = text_batches(
+        tmp_path / "x",
+        [support.random_record(np.random.default_rng(0), 0)],
+        2,
+        feature_dimensions=support.WIDTH,
+    )
+    definition = text.shuffled_dataset(0, range(9), range(1))._as_serialized_graph().numpy()
+    assert b"ParseExampleV2" in definition and b"PyFunc" not in definition
 
 
 def test_no_graph_is_cut_and_shapes_are_few(tmp_path, monkeypatch):
-    monkeypatch.setattr("wsgg.data.reader._SAMPLE_SIZE", 2)
+    monkeypatch.setattr("wsgg.data.text_batches._SAMPLE_SIZE", 2)
     sizes = [1, *range(2, 300, 7), 1]
     graphs = [TextGraph(["Man:red,OLD"] * n, [(0, "on", n - 1)] * n) for n in sizes]
     data = [
@@ -135,12 +226,11 @@ def test_no_graph_is_cut_and_shapes_are_few(tmp_path, monkeypatch):
     ]
     text = text_batches(tmp_path / "x", data, 1, max_n_proposal=40)
     shapes = set()
-    for index, size in enumerate(sizes):
-        proposals, graph = text.unshuffled([index])
+    for size, (proposals, graph) in zip(sizes, text.in_order(), strict=True):
         assert proposals.counts[0] == min(size, 40)
         assert np.count_nonzero(graph.node_words) == np.count_nonzero(graph.edge_words) == size
-        assert graph.attribute_targets.sum() == 2 * size
-        shapes.add((proposals.boxes.shape, graph.node_words.shape, graph.edge_words.shape))
+        assert np.sum(graph.attribute_targets) == 2 * size
+        shapes.add((*proposals.boxes.shape, *graph.node_words.shape, *graph.edge_words.shape))
     assert len(shapes) <= 12
 
 

@@ -28,7 +28,7 @@ def options(tmp_path):
 
 
 def test_ids_and_vectors(options):
-    words = vocabulary.load(options).training
+    words = vocabulary.load(options)["training"]
     assert words.words == WORDS
     assert words.vectors.tolist() == [[0, 0], [2, 3], [7, 8], [10, 11]]
     assert [words.id(word) for word in ("MAN", " Traffic  light", "rare", "")] == [1, 2, 0, 0]
@@ -70,7 +70,7 @@ def test_ids_and_vectors(options):
 )
 def test_files_as_people_save_them(options, tmp_path, text):
     (tmp_path / "vocabulary").write_bytes(text.encode())
-    assert vocabulary.load(options).training.words == WORDS
+    assert vocabulary.load(options)["training"].words == WORDS
 
 
 @pytest.mark.parametrize(

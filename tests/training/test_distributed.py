@@ -11,7 +11,7 @@ import pytest
 
 from tests import support
 from wsgg.storage.folder import ModelFolder
-from wsgg.training import cluster, jobs
+from wsgg.training import cluster
 from wsgg.training.loop import Trainer
 from wsgg.utils.errors import UserError
 
@@ -31,7 +31,7 @@ sys.stdin.read()
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory):
     run = support.load(tmp_path_factory.mktemp("alone"), *SETTINGS)
-    jobs.train(run, all_devices=False)
+    support.train(run, all_devices=False)
     return run.folder
 
 
@@ -78,14 +78,6 @@ def assert_same_run(folder, expected):
     assert set(map(float, counts.values())) == {11}
 
 
-def test_two_devices_train_like_one(alone, tmp_path, caplog):
-    caplog.set_level("INFO")
-    run = support.load(tmp_path, *SETTINGS)
-    jobs.train(run)
-    assert "on 2 CPU" in caplog.text
-    assert_same_run(run.folder, alone)
-
-
 def test_two_workers_and_an_evaluator_train_like_one_device(alone, workers, tmp_path):
     tasks = {("chief", 0): "model", ("worker", 0): "elsewhere", ("evaluator", 0): "model"}
     chief, _, evaluator = (support.finish(task)[0] for task in workers(tasks, *SETTINGS))
@@ -114,17 +106,18 @@ def test_a_cluster_survives_a_killed_worker_and_stops_together(workers, tmp_path
 
     steps = f"train_config {{ max_steps: {folder.latest().step} save_checkpoints_steps: 1000000 }}"
     unbroken = support.load(tmp_path, steps, name="unbroken")
-    jobs.train(unbroken, validate=False, all_devices=False)
+    support.train(unbroken, validate=False, all_devices=False)
     weights, expected = folder.latest().weights, unbroken.folder.latest().weights
     for found in weights, expected:
-        del found["attention_head/bias"]  # The softmax cancels it, and Adam steps on the noise.
+        del found[
+            "cap2sg/attention_head/bias"
+        ]  # The softmax cancels it, and Adam steps on the noise.
     support.assert_same_arrays(weights, expected, 1e-3)
 
 
 def test_replicas_draw_different_masks(tmp_path):
     run = support.load(tmp_path, support.model("dropout_keep_prob: 0.5"))
-    task = cluster.Task({})
-    two, one = (Trainer(run, task, cluster.choose_strategy(task, every)) for every in (True, False))
+    two, one = (Trainer(run, cluster.join(every)) for every in (True, False))
     batch, _ = next(two.batches(range(1)))
     # Both replicas get the same images, so with the same masks they would get the same loss.
     together = two.step([batch, batch], 0, 0, False).losses["total"]

@@ -101,7 +101,8 @@ class Build:
         _log.info("Reading the word vectors")
         improved = self.recipe == "improved" or not (self.recipe or self.is_paper)
         pipeline = sizing.recipe(tallies, width, improved)
-        config.set_extractor(pipeline, extractor)
+        for reader in config.record_readers(pipeline) if extractor else ():
+            reader.extractor = extractor
         if improved or not self.is_paper:
             sizing.fit(pipeline, tallies)
         options = config.model_options(pipeline).preprocess_options

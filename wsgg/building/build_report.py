@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from wsgg import config
 from wsgg.building.tally import Tally
-from wsgg.building.vocabularies import Words
+from wsgg.building.vocabularies import WrittenWords
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.sources.image import Dropped
 from wsgg.utils import limits
@@ -23,7 +23,7 @@ def dropped(entries: Iterable[Dropped]) -> Iterator[str]:
 
 
 def kept(
-    tallies: Mapping[str, Tally], words: Words, pipeline: Pipeline, set_aside: int
+    tallies: Mapping[str, Tally], words: WrittenWords, pipeline: Pipeline, set_aside: int
 ) -> Iterator[str]:
     """Lines on each split, on the vocabularies and on the config."""
     closed = set(words.closed)

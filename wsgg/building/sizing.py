@@ -42,7 +42,7 @@ def fit(pipeline: Pipeline, tallies: Mapping[str, Tally]) -> None:
     model.preprocess_options.roles_file = "roles.txt"
 
     options, batch = pipeline.train_config, config.reader(pipeline, "train_reader").batch_size
-    improved = model.HasField("pair_options")
+    improved = options.learning_rate_schedule.HasField("polynomial_decay")
     epochs, most = (_IMPROVED_EPOCHS, _MOST_STEPS) if improved else (_EPOCHS, options.max_steps)
     steps = int(min(max(round(epochs * train.totals["images"] / batch, -2), _FEWEST_STEPS), most))
     if improved:
@@ -61,6 +61,7 @@ def fit(pipeline: Pipeline, tallies: Mapping[str, Tally]) -> None:
 
 
 def fit_batch(pipeline: Pipeline, words: int) -> None:
+    """Lowers the batch size, if so many words would take a step past its limit."""
     reader = config.reader(pipeline, "train_reader")
     most = limits.LOGITS // (reader.max_n_proposal * (words + 1))
     reader.batch_size = min(reader.batch_size, most)

@@ -27,13 +27,16 @@ class Classes(NamedTuple):
     are_all: bool = False  # whether no others are to be predicted
 
 
-class Words(NamedTuple):
+class WrittenWords(NamedTuple):
+    """What was written: the words of each file, and those that were left out."""
+
     training: list[str]
     closed: list[str]
     without_vector: list[str]
 
 
 def minimum_frequency(train: Tally) -> int:
+    """The count under which a word is left out: 1 for few words, else 5 or what the limit needs."""
     counts = sorted((train.entities + train.attributes + train.predicates).values(), reverse=True)
     over_limit = counts[limits.WORDS : limits.WORDS + 1]
     return 1 if len(counts) <= _FEW_WORDS else max([5, *(count + 1 for count in over_limit)])
@@ -45,7 +48,7 @@ def write(
     train: Tally,
     classes: Classes,
     vector_source: str,
-) -> Words:
+) -> WrittenWords:
     """Writes the files that `options` names, and sets its embedding_dims.
 
     Only the training split is counted, so that the others choose nothing.
@@ -93,4 +96,4 @@ def write(
     matrix = np.stack(list(table.values()))
     np.save(folder / options.glove_embedding_file, matrix)
     options.embedding_dims = matrix.shape[1]
-    return Words(training, closed, [word for word in wanted if word not in known])
+    return WrittenWords(training, closed, [word for word in wanted if word not in known])

@@ -1,173 +1,142 @@
-"""From record files to batches. A training batch depends on the seed and the step alone."""
+"""One of a config's readers: its records, and their proposals in batches."""
 
+import contextlib
 import functools
-import os
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
+import tensorflow as tf
 
-from wsgg.data import batches, detections, extractors, tasks
-from wsgg.data.batches import Batch, Capacity, Example
+from wsgg.data import batches, extractors, pipelines, record_parser, tasks
+from wsgg.data.batches import Proposals
+from wsgg.data.features import Features
+from wsgg.data.record_files import RecordFiles
 from wsgg.data.records import EXTRACTOR, LABEL, SCORE, Record
-from wsgg.data.scene_graphs import TextGraph
-from wsgg.data.tfrecord import RecordFiles
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.utils import limits
 from wsgg.utils.errors import UserError
-from wsgg.utils.threads import In, Out, map_ahead
+from wsgg.utils.threads import map_ahead
 
-_SAMPLE_SIZE = 512  # records
-_PREFETCH_BYTES = 2**24
+Decoded = TypeVar("Decoded")
 
 
-class Reader:
-    """A reader's records, or the first `limit` of them."""
+class RecordReader:
+    """The records that `options` name, or the first `limit`. `name` is the reader's, for messages.
+
+    `task` is one of `tasks.TITLES`, or "" for the records' own proposals. With `any_order`,
+    `TextBatches` can shuffle them.
+    """
 
     def __init__(
-        self, options: CaptionGraphReader, name: str, limit: int | None = None, task: str = ""
+        self,
+        options: CaptionGraphReader,
+        name: str,
+        limit: int = 0,
+        task: str = "",
+        any_order: bool = False,
     ) -> None:
-        """`task` is one of tasks.TITLES. SGCls and PredCls read every annotated box."""
-        self.task = task
         if not options.input_pattern:
             raise UserError(f"config: {name} has no input_pattern")
-        self.options = options
-        self.name = name
-        self.width = options.feature_dimensions + detections.WIDTH * options.detections
-        self.files = RecordFiles(options.input_pattern)
-        self._count = min(len(self.files), limit or len(self.files))
+        self.options, self.task = options, task
+        self.files = RecordFiles(options.input_pattern, limit, any_order)
 
     def __len__(self) -> int:
-        return self._count
+        return len(self.files)
 
-    def record(self, index: int) -> Record:
-        return Record(*self.files.read(index))
+    def __iter__(self) -> Iterator[Record]:
+        chunks = self.files.in_order().batch(16).as_numpy_iterator()
+        return self._named(itertools.chain.from_iterable(chunks), itertools.count())
 
-    def proposals(self, record: Record) -> tuple[np.ndarray, np.ndarray]:
-        return self._proposals(record, self.options.max_n_proposal)
+    def at(self, indices: Sequence[int]) -> Iterator[Record]:
+        """The records at these indices."""
+        found = self.files.at(tf.constant(indices, tf.int32))
+        return self._named(found.as_numpy_iterator(), indices)
 
-    def _proposals(self, record: Record, most: int) -> tuple[np.ndarray, np.ndarray]:
-        if self.options.extractor:
-            extractors.check(record.text(EXTRACTOR), self.options.extractor, record.name)
+    def proposals(self, record: Record, most: int = 0) -> Features:
+        """A record's first `most` proposals, by default as many as the reader keeps."""
+        most = most or self.options.max_n_proposal
+        extractors.check(record.text(EXTRACTOR), self.options.extractor, record.name)
         boxes, features = record.proposals(self.options.feature_dimensions, most)
         if not self.options.detections:
-            return boxes, features
+            return Features(boxes, features)
         if found := record.detections():
-            return boxes, detections.join(features, found[0][:most], found[1][:most])
+            return Features(boxes, features, found[0][:most], found[1][:most].tolist())
         if self.task not in tasks.WITH_BOXES:
             record.refuse(
                 f"lacks {LABEL} or {SCORE} for its proposals, and the model reads those; "
                 "if they are annotated boxes, give --task=sgcls"
             )
-        return boxes, detections.join(features)
-
-    def sample(self) -> list[int]:
-        """The indices of some records, evenly spread."""
-        return np.linspace(0, len(self) - 1, min(len(self), _SAMPLE_SIZE), dtype=int).tolist()
-
-    def has_detections(self) -> bool:
-        """Whether a sample of the records has proposals, all with labels and scores."""
-        found = [self.record(index).detections() for index in self.sample()]
-        return all(found) and any(each and each[0] for each in found)
+        return Features(boxes, features)
 
     def decode(
-        self, decode: Callable[..., Out], size: int, words: Vocabulary | None = None
-    ) -> Iterator[tuple[list[Record], Out]]:
+        self, decode: Callable[..., Decoded], size: int, words: Vocabulary
+    ) -> Iterator[tuple[list[Record], Decoded]]:
         """Applies a model to every record once, `size` at a time, the last batch padded.
 
-        It gets `Proposals` and, for SGCls and PredCls, names [B, N] as ids of `words`: 0 for one
-        that isn't told.
+        `decode` gets `Proposals` and, for SGCls and PredCls, the boxes' names: int32 [B, N] of
+        `words`, with 0 for one that isn't told.
         """
+        if self.task in tasks.WITH_BOXES:
+            inputs = self._annotated_boxes(size, words)
+        else:
+            inputs = self._own_proposals(size)
+        # Several at once, as much of decoding is serial.
+        return map_ahead(lambda each: (each[0], decode(*each[1:])), inputs, depth=3, threads=3)
 
-        def read_and_decode(indices: Sequence[int]) -> tuple[list[Record], Out]:
-            records = [self.record(index) for index in indices]
-            images = [self._given(record) for record in records]
-            most = max(len(boxes) for boxes, _, _ in images)
-            usual = self.options.max_n_proposal  # Only annotated boxes can be more.
-            padded = batches.proposal_size(most, usual if most <= usual else limits.PROPOSALS)
-            shape = size, padded, self.width
-            proposals = batches.pad_proposals([image[:2] for image in images], shape)
-            if not (self.task in tasks.WITH_BOXES and words):
-                return records, decode(proposals)
-            ids = np.zeros(shape[:2], np.int32)
-            for row, (_, _, names) in enumerate(images):
-                ids[row, : len(names)] = [words.id(name) for name in names]
-            return records, decode(proposals, ids)
-
-        # Several at once: much of decoding is serial, as is all that Python does around it.
-        return map_ahead(read_and_decode, self.spans(size), depth=3, threads=3)
-
-    def _given(self, record: Record) -> tuple[np.ndarray, np.ndarray, Sequence[str]]:
-        if self.task not in tasks.WITH_BOXES:
-            return *self.proposals(record), []
-        boxes, features = self._proposals(record, limits.PROPOSALS)
-        annotated = record.annotations(), record.objects()
-        rows, names = tasks.given(self.task, boxes, *annotated, record.name)
-        return boxes[rows], features[rows], names
+    @contextlib.contextmanager
+    def naming_bad_records(
+        self, indices: Callable[[], Sequence[int]], with_text: bool
+    ) -> Iterator[None]:
+        """Around a request for a batch. If it fails, its records, `indices()`, are looked into."""
+        try:
+            yield
+        except tf.errors.InvalidArgumentError as error:
+            for record in self.at(indices()):
+                self.proposals(record)
+                if with_text:
+                    record.text_graphs()
+            first = self.files.name(indices()[0])
+            raise UserError(f"{first}, or another of its batch: {error.message}") from error
+        except (tf.errors.DataLossError, tf.errors.NotFoundError) as error:
+            problem = f"the records have changed while they were read: {error.message}"
+            raise UserError(f"{self.files.paths[0]}: {problem}") from error
 
     def spans(self, size: int) -> Iterator[range]:
+        """The indices of each batch of `size` records, in order."""
         return (range(len(self))[start : start + size] for start in range(0, len(self), size))
 
-    def prefetch(
-        self, read: Callable[[In], Out], requests: Iterable[In], images: int
-    ) -> Iterator[Out]:
-        """Maps `read`, which loads so many `images`, over `requests`, ahead of the consumer."""
-        depth = max(2, int(_PREFETCH_BYTES / (images * self.files.mean_bytes)))
-        depth = min(depth, 8, _bound(self.options.prefetch_buffer_size))
-        threads = min(depth, (os.cpu_count() or 1) // 2, _bound(self.options.num_parallel_calls))
-        return map_ahead(read, requests, depth, max(threads, 1))
+    def _own_proposals(self, size: int) -> Iterator[tuple]:
+        def parse(serialized: tf.Tensor) -> tuple[tf.Tensor, Proposals]:
+            return serialized, record_parser.parse_proposals(serialized, self.options, size)
 
+        dataset = self.files.in_order().batch(size).with_options(pipelines.plain_options())
+        parsed = iter(dataset.map(pipelines.as_written(parse)).prefetch(1))
+        for span in self.spans(size):
+            with self.naming_bad_records(functools.partial(list, span), with_text=False):
+                serialized, proposals = next(parsed)
+            yield list(self._named(serialized.numpy(), span)), proposals
 
-def _bound(hint: int) -> int:
-    return max(hint, 1) if hint >= 0 else 2**31
+    def _annotated_boxes(self, size: int, words: Vocabulary) -> Iterator[tuple]:
+        waiting = iter(self)
+        while batch := list(itertools.islice(waiting, size)):
+            found, told = [], []
+            for record in batch:
+                own = self.proposals(record, limits.PROPOSALS)
+                annotated = record.annotations(), record.objects()
+                rows, names = tasks.given(self.task, own.boxes, *annotated, record.name)
+                found.append(batches.select(own, rows))
+                told.append([words.id(name) for name in names])
+            most = max(map(len, told))
+            usual = batches.proposal_sizes(self.options.max_n_proposal)
+            padded = next(n for n in usual + batches.proposal_sizes(limits.PROPOSALS) if n >= most)
+            ids = np.zeros((size, padded), np.int32)
+            for image, own_ids in enumerate(told):
+                ids[image, : len(own_ids)] = own_ids
+            yield batch, batches.stack(found, size, padded), ids
 
-
-class TextBatches:
-    """Batches of `images` images with one text graph each, drawn at random."""
-
-    def __init__(
-        self, reader: Reader, vocabulary: Vocabulary, parse_attributes: bool, images: int, seed: int
-    ) -> None:
-        self.reader = reader
-        self._vocabulary = vocabulary
-        self._parse_attributes = parse_attributes
-        self._seed = seed
-        # Two epochs' orders, as a batch can span both.
-        self._order = functools.lru_cache(maxsize=2)(self._shuffle)
-
-        sizes, self.sample_has_known_words = [], False
-        for index in reader.sample():
-            example = self._example(index, np.random.default_rng(index))
-            sizes.append(batches.size_of(example))
-            self.sample_has_known_words |= any(example.nodes)
-        self.capacity = Capacity.estimate(np.array(sizes), images, reader.options.max_n_proposal)
-
-    def shuffled(self, positions: Sequence[int]) -> Batch:
-        """The images at these positions of an endless stream, shuffled anew each epoch."""
-        places = (divmod(position, len(self.reader)) for position in positions)
-        return self._batch([int(self._order(epoch)[place]) for epoch, place in places], positions)
-
-    def unshuffled(self, indices: Sequence[int]) -> Batch:
-        return self._batch(indices, indices)
-
-    def _shuffle(self, epoch: int) -> np.ndarray:
-        return np.random.default_rng([self._seed, 0, epoch]).permutation(len(self.reader))
-
-    def _batch(self, indices: Sequence[int], positions: Sequence[int]) -> Batch:
-        # A generator per position, so that the draws don't depend on how devices share a batch.
-        examples = [
-            self._example(index, np.random.default_rng([self._seed, 1, position]))
-            for index, position in zip(indices, positions, strict=True)
-        ]
-        options = self.reader.options
-        capacity = self.capacity.holding(examples, options.max_n_proposal)
-        return batches.collate(examples, capacity, self.reader.width)
-
-    def _example(self, index: int, rng: np.random.Generator) -> Example:
-        record = self.reader.record(index)
-        graphs = record.text_graphs() or [TextGraph()]
-        graph = graphs[int(rng.random() * len(graphs))]
-        boxes, features = self.reader.proposals(record)
-        return batches.make_example(
-            boxes, features, graph, self._vocabulary, self._parse_attributes, rng
-        )
+    def _named(self, serialized: Iterable[bytes], indices: Iterable[int]) -> Iterator[Record]:
+        both = zip(serialized, indices, strict=False)
+        return (Record(data, self.files.name(index)) for data, index in both)

@@ -36,6 +36,7 @@ ENTITY = "scene_graph/entity"
 
 
 def box_keys(prefix: str) -> list[str]:
+    """The keys of the four sides of a list of boxes."""
     return [f"{prefix}/bbox/{side}" for side in SIDES]
 
 
@@ -66,16 +67,19 @@ class Record:
             self.refuse("isn't a tf.train.Example")
 
     def refuse(self, problem: str) -> NoReturn:
+        """Raises the error that names this record."""
         raise UserError(f"{self.name}: {problem}")
 
     def id(self) -> int | str | None:
+        """The image's id, if it has one."""
         return next(iter(self._texts(NAME) or self._list(ID, "int64_list")), None)
 
     def text(self, key: str) -> str:
-        """Of FILE or EXTRACTOR."""
+        """The string under a key that holds one, such as FILE; "" if it is absent."""
         return "".join(self._texts(key))
 
     def captions(self) -> list[str]:
+        """The captions that its text graphs were parsed from, if they were."""
         return list(filter(None, self._texts(CAPTION)))
 
     def proposals(self, width: int, most: int) -> tuple[np.ndarray, np.ndarray]:
@@ -97,6 +101,7 @@ class Record:
         return (labels, scores) if len(labels) == len(scores) == self._count(N_PROPOSAL) else None
 
     def text_graphs(self) -> list[TextGraph]:
+        """Its supervision: a graph for each caption."""
         n_node, n_edge = self._list(N_NODE, "int64_list"), self._list(N_EDGE, "int64_list")
         self._expect(N_EDGE, n_edge, len(n_node), N_NODE)
         for key, counts, limit in (N_NODE, n_node, limits.NODES), (N_EDGE, n_edge, limits.EDGES):
@@ -125,6 +130,7 @@ class Record:
         return graphs
 
     def annotations(self) -> BoxedTriples:
+        """Its annotated triples with their boxes, which recall is measured on."""
         count = self._count(N_RELATION)
         words = {key: self._texts(key) for key in (SUBJECT, PREDICATE, OBJECT)}
         for key, values in words.items():
@@ -201,7 +207,10 @@ def serialize(
     file: str = "",
     extractor: str = "",
 ) -> bytes:
-    """`name` is an id that isn't an integer. `labels` and `scores` are the detector's."""
+    """One image's record, from its proposals' `boxes` [N, 4] and `features` [N, D].
+
+    `name` is an id that isn't an integer. `labels` and `scores`, N each, are the detector's.
+    """
     example = tf.train.Example()
     fields = example.features.feature
 
@@ -225,9 +234,11 @@ def serialize(
     add_ints(N_PROPOSAL, [len(boxes)])
     add_boxes(PROPOSAL, boxes)
     add_floats(FEATURE, features)
-    for key, texts in (NAME, [name]), (FILE, [file]), (EXTRACTOR, [extractor]), (LABEL, labels):
+    for key, texts in (NAME, [name]), (FILE, [file]), (EXTRACTOR, [extractor]):
         if any(texts):
             add_texts(key, texts)
+    if len(labels):
+        add_texts(LABEL, labels)
     if len(scores):
         add_floats(SCORE, scores)
     add_texts(CAPTION, captions or [""] * len(text_graphs))
@@ -249,4 +260,4 @@ def serialize(
     if objects:
         add_texts(ENTITY, objects.names)
         add_boxes(ENTITY, objects.boxes)
-    return example.SerializeToString()
+    return example.SerializeToString(deterministic=True)

@@ -4,14 +4,15 @@ import collections
 import enum
 from collections.abc import Iterable, Mapping
 
+from wsgg.data import prepositions
 from wsgg.data.scene_graphs import TextGraph, normalize, split_node
-from wsgg.parsing import lexicon
 
 _LEAST_SHARE = 0.2  # of a word's uses in parsed captions
-_PREPOSITIONS = lexicon.PREPOSITIONS | {"at", "by", "for", "from", "into", "of", "to", "with"}
 
 
 class Role(enum.IntFlag):
+    """The places in a triple that a word may take. It can have both."""
+
     UNKNOWN = 0  # It may be either.
     OBJECT = 1
     PREDICATE = 2
@@ -21,7 +22,7 @@ Roles = Mapping[str, Role]
 
 
 def joined(entries: Iterable[tuple[str, Role]]) -> dict[str, Role]:
-    """A word that is listed in both roles has both."""
+    """The roles of listed words. One that is listed in both has both."""
     roles: dict[str, Role] = {}
     for word, role in entries:
         roles[word] = roles.get(word, Role.UNKNOWN) | role
@@ -37,6 +38,7 @@ class Uses:
         self._attributes: set[str] = set()
 
     def add(self, graph: TextGraph, is_parsed: bool) -> None:
+        """Counts a graph's words. A graph that `is_parsed` from a caption can have mistakes."""
         counts = self._parsed if is_parsed else self.given
         for name, attributes in map(split_node, graph.nodes):
             counts[normalize(name), Role.OBJECT] += 1
@@ -44,6 +46,7 @@ class Uses:
         counts.update((normalize(predicate), Role.PREDICATE) for _, predicate, _ in graph.edges)
 
     def update(self, other: "Uses") -> None:
+        """Adds another's counts."""
         self.given.update(other.given)
         self._parsed.update(other._parsed)
         self._attributes.update(other._attributes)
@@ -60,6 +63,6 @@ class Uses:
 
 
 def of(word: str, known: Roles) -> Role:
-    """A new word that ends in a preposition is a predicate, if the model keeps roles at all."""
-    ends_in_preposition = word.rpartition(" ")[2] in _PREPOSITIONS
+    """A word's role. A new one that ends in a preposition is a predicate, if any are `known`."""
+    ends_in_preposition = word.rpartition(" ")[2] in prepositions.ALL
     return known.get(word) or (Role.PREDICATE if known and ends_in_preposition else Role.UNKNOWN)

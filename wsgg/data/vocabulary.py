@@ -1,8 +1,9 @@
 """Vocabularies and their word vectors."""
 
+import io
 import logging
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from wsgg.data import roles, word_files
 from wsgg.data.roles import Role, Roles
 from wsgg.data.scene_graphs import normalize
 from wsgg.protos.model_pb2 import PreprocessOptions
-from wsgg.utils import files, limits
+from wsgg.utils import files, limits, remote
 from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
@@ -19,38 +20,82 @@ _log = logging.getLogger(__name__)
 class Vocabulary:
     """Words and their vectors. Id 0 is both "unknown" and "background": "", a zero vector."""
 
-    def __init__(self, words: Sequence[str], vectors: np.ndarray, known: Roles | None = None):
-        """`known` has the roles that words are kept to. A word that it lacks may have either."""
-        self.words = list(words)
-        self.vectors = vectors
-        self.roles = {word: known[word] for word in self.words if known and known.get(word)}
+    def __init__(
+        self,
+        words: Sequence[str],
+        vectors: np.ndarray | None = None,
+        roles: Roles | None = None,
+        buckets: int = 0,
+    ) -> None:
+        """`vectors` is [V, W]. Words are kept to their `roles`; one that has none may have either.
+
+        With `buckets` there is no list of words: a word's id is its hash, modulo so many.
+        """
+        self.words, self.buckets = list(words), buckets
+        self.vectors = np.zeros((len(words), 0)) if vectors is None else vectors
+        self.roles = {word: roles[word] for word in self.words if roles and roles.get(word)}
         self._ids = {word: index for index, word in enumerate(words)}
 
     def __len__(self) -> int:
         return len(self.words)
 
     def id(self, word: str) -> int:
+        """A word's id, whatever its letter case and spacing; 0 if it isn't known."""
         return self._ids.get(normalize(word), 0)
 
     def may_be(self, role: Role) -> np.ndarray:
-        """By id, whether a word may be predicted in this role. Id 0 never is."""
+        """bool [V]: whether a word may be predicted in this role. Id 0 never is."""
         return np.array([bool(word and self.roles.get(word, role) & role) for word in self.words])
 
 
-class Vocabularies(NamedTuple):
-    training: Vocabulary
-    closed: Vocabulary  # the words that are predicted
+Vocabularies = Mapping[str, Vocabulary]  # all of a model's, by names of its own choice
 
 
-def load(options: PreprocessOptions, known: Roles | None = None) -> Vocabularies:
-    """`known` are the words' roles, for a config that has no roles_file."""
+def to_arrays(vocabularies: Vocabularies) -> dict[str, Any]:
+    """The form in which they are stored."""
+    arrays: dict[str, Any] = {}
+    for name, each in vocabularies.items():
+        arrays[f"{name}_words"], arrays[f"{name}_vectors"] = each.words, each.vectors
+        arrays[f"{name}_roles"] = [int(each.roles.get(word, 0)) for word in each.words]
+        arrays[f"{name}_buckets"] = each.buckets
+    return arrays
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray]) -> Vocabularies:
+    """The reverse of `to_arrays`."""
+    vocabularies = {}
+    for name in (key.removesuffix("_words") for key in arrays if key.endswith("_words")):
+        words = arrays[f"{name}_words"].tolist()
+        known = dict(zip(words, map(Role, arrays[f"{name}_roles"].tolist()), strict=True))
+        vectors, buckets = arrays[f"{name}_vectors"], int(arrays[f"{name}_buckets"])
+        vocabularies[name] = Vocabulary(words, vectors, known, buckets)
+    return vocabularies
+
+
+def to_bytes(vocabularies: Vocabularies) -> bytes:
+    """The bytes of an .npz file, to send or to keep inside another file."""
+    file = io.BytesIO()
+    np.savez(file, **to_arrays(vocabularies))
+    return file.getvalue()
+
+
+def from_bytes(data: bytes) -> Vocabularies:
+    """The reverse of `to_bytes`."""
+    return from_arrays(np.load(io.BytesIO(data)))
+
+
+def load(options: PreprocessOptions, known: Roles | None = None) -> dict[str, Vocabulary]:
+    """The "training" words of a config's files, and the "closed" ones, which are predicted.
+
+    `known` are the words' roles, for a config that has no roles_file.
+    """
     if options.roles_file:
-        known = roles.joined((each.word, each.role) for each in word_files.read(options.roles_file))
+        known = roles.joined((each.word, each.role) for each in _entries(options.roles_file))
     given = options.minimum_frequency, WordVectors(options).mean, known or {}
-    training = read(options.vocabulary_file, *given)
-    if options.closed_vocabulary_file in ("", options.vocabulary_file):
-        return Vocabularies(training, training)
-    return Vocabularies(training, read(options.closed_vocabulary_file, *given))
+    training = closed = read(options.vocabulary_file, *given)
+    if options.closed_vocabulary_file not in ("", options.vocabulary_file):
+        closed = read(options.closed_vocabulary_file, *given)
+    return {"training": training, "closed": closed}
 
 
 class WordVectors:
@@ -59,7 +104,8 @@ class WordVectors:
     def __init__(self, options: PreprocessOptions) -> None:
         words_path, path = options.glove_vocabulary_file, options.glove_embedding_file
         try:
-            self._matrix = np.lib.format.open_memmap(path, mode="r")
+            with remote.local(path) as own:  # The mapping outlives a temporary copy.
+                self._matrix = np.lib.format.open_memmap(own, mode="r")
         except OSError as error:
             raise UserError(f"{path}: can't read the word vectors: {error.strerror}") from error
         except ValueError as error:
@@ -86,7 +132,7 @@ class WordVectors:
         self._rows.update((word, row) for row, word in enumerate(words))
 
     def mean(self, phrase: str) -> np.ndarray | None:
-        """Over those of the phrase's words that have a vector."""
+        """A phrase's vector [W]: the mean over those of its words that have one, or None."""
         rows = [self._rows[word] for word in phrase.split() if word in self._rows]
         if not rows:
             return None
@@ -103,7 +149,7 @@ def read(
 
     A word has the role that the file gives it, or else the one that is `known`.
     """
-    entries = word_files.read(path)
+    entries = _entries(path)
     frequent = roles.joined((word, role) for word, n, role in entries if n >= minimum_frequency)
     if len(frequent) > limits.WORDS:
         raise UserError(f"{path}: has {len(frequent)} words; the limit is {limits.WORDS}")
@@ -122,3 +168,8 @@ def read(
             )
     matrix = np.pad(np.stack(list(kept.values())), [(1, 0), (0, 0)])
     return Vocabulary(["", *kept], matrix, {w: frequent[w] or roles.of(w, known) for w in kept})
+
+
+def _entries(path: str) -> Sequence[word_files.ListedWord]:
+    with files.reading(path, "vocabulary"), remote.local(path) as own:
+        return word_files.read(str(own))

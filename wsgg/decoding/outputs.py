@@ -35,10 +35,12 @@ def numeric(triples: Triples, boxes: tf.Tensor) -> dict[str, tf.Tensor]:
 
 
 def with_words(outputs: dict[str, tf.Tensor], words: tf.Tensor) -> dict[str, tf.Tensor]:
+    """`numeric`'s outputs, with the strings of `words` [V] in place of ids."""
     return outputs | {name: tf.gather(words, outputs[name]) for name in _CLASSES}
 
 
 def by_image(outputs: Mapping[str, tf.Tensor]) -> Iterator[BoxedTriples]:
+    """Each image's triples, from a batch of outputs with words."""
     arrays = {name: value.numpy() for name, value in outputs.items()}
     arrays["pairs"] = np.stack([arrays["subject_proposal"], arrays["object_proposal"]], -1)
     scores = "log_prob", "subject_score", "object_score", "relation_score"

@@ -15,6 +15,7 @@ cli.uses(__name__, cli.OVERRIDE, cli.OUTPUT_DIR)
 
 
 def main() -> None:
+    """Runs the command with its flags."""
     numbered = (pathlib.Path(f"logs/demo-{number}") for number in itertools.count(1))
     folder = pathlib.Path(cli.OUTPUT_DIR.value or next(p for p in numbered if not p.exists()))
     if folder.exists() and any(folder.iterdir()):

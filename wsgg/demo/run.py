@@ -10,14 +10,13 @@ import tensorflow as tf
 
 from wsgg import config
 from wsgg.data import records
-from wsgg.data.reader import Reader
+from wsgg.data.reader import RecordReader
 from wsgg.demo import world
-from wsgg.inference import prediction
+from wsgg.inference import prediction, served
 from wsgg.models import experiment
-from wsgg.models.base.evaluator import Evaluator
-from wsgg.models.loading import decoder_of, new_model
+from wsgg.models.base.model import TestOptions
 from wsgg.serving import saved_model
-from wsgg.training import jobs
+from wsgg.training import cluster, jobs
 from wsgg.utils import files
 from wsgg.visualize import drawing
 
@@ -27,19 +26,20 @@ _PICTURES = 6
 
 
 def run(folder: pathlib.Path, overrides: Sequence[str]) -> None:
+    """Writes the data, the model, its export and some pictures into `folder`."""
     _log.info("This demo's data is synthetic: drawn scenes, noisy proposals, random word vectors.")
     _log.info("Training sees each scene's triples as words, and no box labels.")
+    place = cluster.join()
     shown = _write_data(folder / "data")
     setup = experiment.load(str(folder / "data/pipeline.pbtxt"), str(folder / "model"), overrides)
-    tests = Reader(config.reader(setup.pipeline, "test_reader"), "test_reader")
-    evaluator = Evaluator(decoder_of(new_model(setup), setup.vocabularies.closed), tests)
-    before = evaluator.evaluate()
+    tests = RecordReader(config.reader(setup.pipeline, "test_reader"), "test_reader")
+    before = setup.new_model().test(TestOptions())
 
-    jobs.train(setup)
+    jobs.train(setup, place)
     after = jobs.test(setup, None, "testing_result_file.csv")
-    saved_model.export(setup, folder / "export", None)
+    saved_model.export(setup.trained_model().decoder(), folder / "export")
 
-    exported = saved_model.from_export(folder / "export")
+    exported = served.from_export(folder / "export")
     (folder / "pictures").mkdir()
     predictions = prediction.predict(exported, tests)
     for number, (scene, (_, triples)) in enumerate(zip(shown, predictions, strict=False)):

@@ -81,6 +81,8 @@ WORDS = sorted({word for fact in _FACTS for word in fact})
 
 
 class Scene(NamedTuple):
+    """One synthetic image, with what a record of it holds."""
+
     picture: Image.Image
     annotations: BoxedTriples
     text: TextGraph  # the same triples, with no boxes

@@ -20,7 +20,7 @@ def write(
     pictures: pathlib.Path | None = None,
     page: pathlib.Path | None = None,
 ) -> int:
-    """Returns how many there were."""
+    """Writes each of the outputs that is named, and returns how many results there were."""
     report, count, drawn = Report(), 0, set[str]()
     with files.writing(output) if output else contextlib.nullcontext() as file:
         for result in results:

@@ -15,7 +15,7 @@ def _mix(bits: tf.Tensor) -> tf.Tensor:
 
 
 def uniform(draws: tf.Tensor, count: int) -> tf.Tensor:
-    """From draws [...] in [0, 1), `count` times as many: [count, ...]."""
+    """Makes `count` random numbers in [0, 1) of each of `draws` [...]: [count, ...]."""
     salts = tf.reshape(_mix(tf.cast(tf.range(count) + 1, tf.uint32)), [-1, *[1] * len(draws.shape)])
     bits = _mix(_mix(tf.bitcast(draws, tf.uint32)) + salts)
     return tf.cast(tf.bitwise.right_shift(bits, 8), tf.float32) / 2**24
@@ -32,6 +32,7 @@ class Dropout:
             self._key = _mix(bits + 1 if self._key is None else self._key + _mix(bits + 1) * 3)
 
     def __call__(self, values: tf.Tensor, keep_prob: float) -> tf.Tensor:
+        """`values` with a fresh mask applied, scaled so that their mean stays the same."""
         if self._key is None or keep_prob == 1:
             return values
         return tf.where(
@@ -39,7 +40,7 @@ class Dropout:
         )
 
     def kept(self, like: tf.Tensor, keep_prob: float) -> tf.Tensor:
-        """A fresh mask."""
+        """A fresh bool mask in the shape of `like`, true with the probability `keep_prob`."""
         if self._key is None or keep_prob == 1:
             return tf.ones_like(like, tf.bool)
         shape = tf.shape(like)

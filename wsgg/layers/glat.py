@@ -60,6 +60,7 @@ class GLAT(keras.layers.Layer):
         self.supports_masking = True
 
     def build(self, nodes_shape: tuple) -> None:
+        """Makes the layers, for nodes [B, N, W]."""
         width, inner = nodes_shape[-1], sum(self.heads) * self.head_width
 
         def dense(name: str, inputs: int, units: int, **options: Any) -> keras.layers.Layer:
@@ -98,7 +99,7 @@ class GLAT(keras.layers.Layer):
         training: bool | None = None,
         drop: Callable[[Any], Any] | None = None,
     ) -> Any:
-        """`drop` takes the place of Keras's dropout, for a caller that makes its own masks."""
+        """See the class. `drop` replaces Keras's dropout, for a caller that makes its own masks."""
         mask = nodes_mask if mask is None else mask
         real = ops.ones_like(nodes[..., 0], "bool") if mask is None else ops.cast(mask, "bool")
         allowed = self._allowed(subject_edges, object_edges, real)
@@ -132,12 +133,15 @@ class GLAT(keras.layers.Layer):
         return ops.reshape(seen, (batch, size, heads * self.head_width))
 
     def compute_mask(self, nodes: Any, previous_mask: Any = None) -> Any:
+        """The output has the input's mask."""
         return previous_mask
 
     def compute_output_shape(self, nodes_shape: tuple) -> tuple:
+        """That of `nodes`."""
         return nodes_shape
 
     def get_config(self) -> dict[str, Any]:
+        """The constructor's arguments, for a .keras file."""
         kinds = ("global_heads", "subject_heads", "object_heads", "neighbour_heads")
         return super().get_config() | {
             "layers": self.depth,

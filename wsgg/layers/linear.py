@@ -10,7 +10,7 @@ import tensorflow as tf
 def dense(
     name: str, inputs: int, units: int, initializer: object = None, use_bias: bool = True
 ) -> keras.layers.Dense:
-    """A built layer. Its weights are checkpointed as `name`/kernel and `name`/bias."""
+    """A Dense layer that is already built, from `inputs` numbers to `units`."""
     initializer = initializer or keras.initializers.RandomNormal(stddev=0.01)
     layer = keras.layers.Dense(units, use_bias=use_bias, kernel_initializer=initializer, name=name)
     layer.build((None, inputs))
@@ -25,36 +25,38 @@ def product(inputs: tf.Tensor, kernel: tf.Tensor, dtype: tf.DType = tf.float32) 
 
 
 class Affine(NamedTuple):
-    """inputs x each kernel in turn + bias."""
+    """A linear layer as plain tensors: inputs x each kernel in turn + bias."""
 
     kernels: list[tf.Tensor]
     bias: tf.Tensor
 
     @classmethod
     def of(cls, layer: keras.layers.Dense) -> "Affine":
+        """A Dense layer's present weights."""
         return cls([tf.convert_to_tensor(layer.kernel)], tf.convert_to_tensor(layer.bias))
 
     def __call__(self, inputs: tf.Tensor, dtype: tf.DType = tf.float32) -> tf.Tensor:
-        """`dtype` is that of the first product."""
+        """[..., I] to [..., O]. `dtype` is that of the first product."""
         for kernel in self.kernels:
             inputs, dtype = product(inputs, kernel, dtype), tf.float32
         return inputs + self.bias
 
 
 class Started(NamedTuple):
-    """An Affine after its first product. Rows can be averaged here or at the end alike."""
+    """An `Affine` after its first product. Rows can be averaged here or at the end alike."""
 
     values: tf.Tensor
     rest: Affine
 
     def finish(self) -> tf.Tensor:
+        """The rest of it."""
         return self.rest(self.values)
 
 
 def start_together(
     maps: Mapping[str, Affine], inputs: tf.Tensor, dtype: tf.DType
 ) -> dict[str, Started]:
-    """Their first products as one, which is faster than several."""
+    """Applies the first kernels of several to `inputs` [..., I] in one product, which is faster."""
     if not maps:
         return {}
     firsts = [affine.kernels[0] for affine in maps.values()]

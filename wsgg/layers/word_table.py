@@ -11,14 +11,16 @@ from wsgg.layers.linear import Affine, dense
 _ROLES = ("entity", "attribute", "relation")
 
 
-class Words(NamedTuple):
+class Embeddings(NamedTuple):
+    """One vocabulary's vectors and biases, as tensors."""
+
     vectors: tf.Tensor  # E [V, W]
     biases: dict[str, tf.Tensor]  # each [V], for "entity", "attribute" and "relation"
 
     def scorer(self, head: keras.layers.Dense | None, role: str, rows: float) -> Affine:
-        """x -> head(x) E^T + the role's bias, to be applied to about so many `rows`.
+        """Scores the words for each row x: head(x) E^T + the role's bias, [..., V].
 
-        E is folded into the head's kernel where that saves arithmetic.
+        E is folded into the head's kernel if that saves arithmetic on about so many `rows`.
         """
         vectors = tf.transpose(self.vectors)
         if head is None:
@@ -38,25 +40,30 @@ class OtherWords(NamedTuple):
 
 
 class WordTable(keras.layers.Layer):
+    """The trained words' vectors [V, W], and a bias for each word in each of its three uses.
+
+    A bias is zero, a free weight, or a linear function of the word's vector.
+    """
+
     def __init__(
         self, vectors: np.ndarray, trainable: bool, biases: Literal["zero", "free", "from_vectors"]
     ) -> None:
         super().__init__(name="words")
         size, width = vectors.shape
         self.free_biases, self.bias_layers = [], []
-        with keras.name_scope(self.name):
-            self.vectors = self.add_weight(
-                (size, width), "zeros", trainable=trainable, name="vectors"
-            )
-            if biases == "free":
-                self.free_biases = [
-                    self.add_weight((size,), "zeros", name=f"{role}_bias") for role in _ROLES
-                ]
+        self.vectors = self.add_weight((size, width), "zeros", trainable=trainable, name="vectors")
+        if biases == "free":
+            self.free_biases = [
+                self.add_weight((size,), "zeros", name=f"{role}_bias") for role in _ROLES
+            ]
         if biases == "from_vectors":
-            self.bias_layers = [dense(f"{role}_bias", width, 1) for role in _ROLES]
+            with keras.name_scope(self.name):
+                self.bias_layers = [dense(f"{role}_bias", width, 1) for role in _ROLES]
+        self.built = True
         self.vectors.assign(vectors)
 
-    def lookup(self, other: OtherWords | None = None) -> Words:
+    def lookup(self, other: OtherWords | None = None) -> Embeddings:
+        """The vectors and biases of the trained words, or of `other` ones."""
         vectors, *biases = map(tf.convert_to_tensor, [self.vectors, *self.free_biases])
         if other is not None:
             # What was learnt for a word follows it. A new word has its given vector and no bias.
@@ -66,4 +73,4 @@ class WordTable(keras.layers.Layer):
         if self.bias_layers:
             biases = [layer(vectors)[:, 0] for layer in self.bias_layers]
         biases = biases or [tf.zeros(vectors.shape[0])] * len(_ROLES)
-        return Words(vectors, dict(zip(_ROLES, biases, strict=True)))
+        return Embeddings(vectors, dict(zip(_ROLES, biases, strict=True)))

@@ -24,12 +24,6 @@ NEGATIONS = _words("not n't no never without")
 RELATIVES = _words("that which who whom")
 PRONOUNS = _words("it him her them he she they")  # those that refer back
 PEOPLE_PRONOUNS = _words("someone somebody")
-# Taggers take these for adverbs, adjectives, nouns or verbs.
-PREPOSITIONS = _words(
-    """above across against along alongside amid among amongst around atop behind below beneath
-    beside besides between beyond down in inside near off on onto out outside over past through
-    under underneath up upon"""
-)
 # Alone, these say nothing about the picture: "a sign for a shop".
 ABSTRACT_PREPOSITIONS = _words("for during than like about except")
 # Those that don't end in -ly.

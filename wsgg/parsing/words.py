@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from wsgg.data import prepositions
 from wsgg.parsing import lexicon
 
 
@@ -53,7 +54,7 @@ _CLOSED = {
         ("d", lexicon.QUANTIFIERS),
         ("n", lexicon.PEOPLE_PRONOUNS),
         ("b", lexicon.BE),
-        ("p", lexicon.PREPOSITIONS),
+        ("p", prepositions.MISTAGGED),
         ("x", lexicon.NEGATIONS),
         ("c", lexicon.SUBORDINATORS),
     ]

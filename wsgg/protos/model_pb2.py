@@ -24,53 +24,19 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17wsgg/protos/model.proto\"\x12\n\x05Model*\t\x08\xe8\x07\x10\x80\x80\x80\x80\x02\"\xe6\x04\n\x06\x43\x61p2SG\x12)\n\x1bparse_attribute_in_training\x18\x01 \x01(\x08:\x04true\x12+\n\x1dparse_attribute_in_evaluation\x18\x02 \x01(\x08:\x04true\x12\x1b\n\x0cweight_decay\x18\x03 \x01(\x02:\x05\x31\x65-06\x12\x1c\n\x11\x64ropout_keep_prob\x18\x04 \x01(\x02:\x01\x31\x12\x14\n\x0chidden_units\x18\x05 \x01(\x05\x12.\n\x12preprocess_options\x18\x06 \x01(\x0b\x32\x12.PreprocessOptions\x12.\n\x12linguistic_options\x18\x07 \x01(\x0b\x32\x12.LinguisticOptions\x12,\n\x11grounding_options\x18\x08 \x01(\x0b\x32\x11.GroundingOptions\x12,\n\x11\x64\x65tection_options\x18\t \x01(\x0b\x32\x11.DetectionOptions\x12*\n\x10relation_options\x18\n \x01(\x0b\x32\x10.RelationOptions\x12\x31\n\x14\x63ommon_sense_options\x18\x0b \x01(\x0b\x32\x13.CommonSenseOptions\x12\"\n\x0cpair_options\x18\r \x01(\x0b\x32\x0c.PairOptions\x12-\n\tprecision\x18\x0c \x01(\x0e\x32\x11.Cap2SG.Precision:\x07\x46LOAT32\"&\n\tPrecision\x12\x0b\n\x07\x46LOAT32\x10\x01\x12\x0c\n\x08\x42\x46LOAT16\x10\x02\x32\x1d\n\x03\x65xt\x12\x06.Model\x18\xe8\x07 \x01(\x0b\x32\x07.Cap2SG\"\x93\x03\n\x11PreprocessOptions\x12\x17\n\x0fvocabulary_file\x18\x01 \x01(\t\x12\x1e\n\x16\x63losed_vocabulary_file\x18\x02 \x01(\t\x12\x1d\n\x11minimum_frequency\x18\x03 \x01(\x05:\x02\x32\x30\x12\x1b\n\x0e\x65mbedding_dims\x18\x04 \x01(\x05:\x03\x33\x30\x30\x12\x1b\n\x13\x65mbedding_trainable\x18\x05 \x01(\x08\x12\x1d\n\x15glove_vocabulary_file\x18\x06 \x01(\t\x12\x1c\n\x14glove_embedding_file\x18\x07 \x01(\t\x12>\n\tbias_mode\x18\x08 \x01(\x0e\x32\x1b.PreprocessOptions.BiasMode:\x0e\x42IAS_MODE_ZERO\x12\x12\n\nroles_file\x18\t \x01(\t\"[\n\x08\x42iasMode\x12\x12\n\x0e\x42IAS_MODE_ZERO\x10\x01\x12\x17\n\x13\x42IAS_MODE_TRADITION\x10\x02\x12\"\n\x1e\x42IAS_MODE_TRAIN_FROM_EMBEDDING\x10\x03\"V\n\x11LinguisticOptions\x12\x1b\n\x0cweight_decay\x18\x01 \x01(\x02:\x05\x31\x65-06\x12$\n\rgraph_network\x18\x02 \x01(\x0b\x32\r.GraphNetwork\"\xf8\x03\n\x0cGraphNetwork\x12)\n\x08no_graph\x18\x01 \x01(\x0b\x32\x15.GraphNetwork.NoGraphH\x00\x12\x37\n\x0fmessage_passing\x18\x02 \x01(\x0b\x32\x1c.GraphNetwork.MessagePassingH\x00\x12\x35\n\x0eself_attention\x18\x03 \x01(\x0b\x32\x1b.GraphNetwork.SelfAttentionH\x00\x1a\t\n\x07NoGraph\x1a\xa1\x01\n\x0eMessagePassing\x12\x12\n\x07n_layer\x18\x01 \x01(\x05:\x01\x31\x12&\n\x18\x61\x64\x64_bi_directional_edges\x18\x02 \x01(\x08:\x04true\x12\x19\n\x11use_reverse_edges\x18\x03 \x01(\x08\x12\x15\n\nattn_scale\x18\x04 \x01(\x02:\x01\x31\x12!\n\x16\x61ttn_dropout_keep_prob\x18\x05 \x01(\x02:\x01\x31\x1a\x92\x01\n\rSelfAttention\x12\x12\n\x07n_layer\x18\x01 \x01(\x05:\x01\x31\x12\x11\n\x06n_head\x18\x02 \x01(\x05:\x01\x31\x12\x15\n\x08key_dims\x18\x03 \x01(\x05:\x03\x31\x30\x30\x12&\n\x18\x61\x64\x64_bi_directional_edges\x18\x04 \x01(\x08:\x04true\x12\x1b\n\x13\x61\x64\x64_self_loop_edges\x18\x05 \x01(\x08\x42\t\n\x07network\"m\n\x10GroundingOptions\x12\x16\n\x0bloss_weight\x18\x01 \x01(\x02:\x01\x31\x12+\n midn_attention_dropout_keep_prob\x18\x02 \x01(\x02:\x01\x31\x12\x14\n\x0ctwo_branches\x18\x03 \x01(\x08\"\xa7\x03\n\x10\x44\x65tectionOptions\x12\x16\n\x0bloss_weight\x18\x01 \x01(\x02:\x01\x31\x12\x19\n\x0enum_iterations\x18\x02 \x01(\x05:\x01\x31\x12$\n\x17grounding_iou_threshold\x18\x03 \x01(\x02:\x03\x30.7\x12\x1a\n\x12predict_attributes\x18\x04 \x01(\x08\x12\x33\n\x0cpost_process\x18\x05 \x01(\x0b\x32\x1d.DetectionOptions.PostProcess\x12=\n\x16\x64\x65tection_feature_type\x18\x06 \x01(\x0e\x32\x1d.DetectionOptions.FeatureType\x1a\x81\x01\n\x0bPostProcess\x12\x1b\n\x0cscore_thresh\x18\x01 \x01(\x02:\x05\x31\x65-06\x12\x17\n\niou_thresh\x18\x02 \x01(\x02:\x03\x30.5\x12\x1f\n\x12max_size_per_class\x18\x03 \x01(\x05:\x03\x31\x30\x30\x12\x1b\n\x0emax_total_size\x18\x04 \x01(\x05:\x03\x33\x30\x30\"&\n\x0b\x46\x65\x61tureType\x12\x17\n\x13\x44\x45T_FEATURE_DEFAULT\x10\x01\"\xbc\x01\n\x0fRelationOptions\x12\x16\n\x0bloss_weight\x18\x01 \x01(\x02:\x01\x31\x12$\n\x17relation_max_total_size\x18\x02 \x01(\x05:\x03\x31\x30\x30\x12&\n\x1brelation_max_size_per_class\x18\x03 \x01(\x05:\x01\x35\x12\x1d\n\x12relation_threshold\x18\x04 \x01(\x02:\x01\x30\x12$\n\x17grounding_iou_threshold\x18\x05 \x01(\x02:\x03\x30.7\"\xe6\x03\n\x12\x43ommonSenseOptions\x12\x16\n\x0bloss_weight\x18\x01 \x01(\x02:\x01\x31\x12\x1d\n\x12triple_loss_weight\x18\x02 \x01(\x02:\x01\x31\x12\x14\n\tbeam_size\x18\x03 \x01(\x05:\x01\x35\x12$\n\x17relation_max_total_size\x18\x04 \x01(\x05:\x03\x31\x30\x30\x12\x1d\n\x10rnn_hidden_units\x18\x05 \x01(\x05:\x03\x33\x30\x30\x12\x1e\n\x13rnn_input_keep_prob\x18\x06 \x01(\x02:\x01\x31\x12\x1f\n\x14rnn_output_keep_prob\x18\x07 \x01(\x02:\x01\x31\x12\x1e\n\x13rnn_state_keep_prob\x18\x08 \x01(\x02:\x01\x31\x12[\n\x17relation_scoring_method\x18\t \x01(\x0e\x32!.CommonSenseOptions.ScoringMethod:\x17REL_LANGUAGE_SCORE_ONLY\x12!\n\x14ranking_score_weight\x18\n \x01(\x02:\x03\x30.2\"]\n\rScoringMethod\x12\x1b\n\x17REL_LANGUAGE_SCORE_ONLY\x10\x01\x12\x1a\n\x16REL_RANKING_SCORE_ONLY\x10\x02\x12\x13\n\x0fREL_MIXED_SCORE\x10\x03\"\xa9\x01\n\x0bPairOptions\x12\x19\n\x0chidden_units\x18\x01 \x01(\x05:\x03\x32\x35\x36\x12\x17\n\npair_units\x18\x02 \x01(\x05:\x03\x31\x32\x38\x12\x1b\n\x0epair_keep_prob\x18\x03 \x01(\x02:\x03\x30.8\x12\x18\n\x0btemperature\x18\x04 \x01(\x02:\x03\x30.7\x12\x16\n\ncandidates\x18\x05 \x01(\x05:\x02\x34\x38\x12\x17\n\x0flist_more_pairs\x18\x06 \x01(\x08\"\xb8\x04\n\x04Glat\x12\x1b\n\x0e\x65mbedding_dims\x18\x01 \x01(\x05:\x03\x33\x30\x30\x12\x12\n\x07n_layer\x18\x02 \x01(\x05:\x01\x36\x12\x17\n\x0cglobal_heads\x18\x03 \x01(\x05:\x01\x34\x12\x18\n\rsubject_heads\x18\x04 \x01(\x05:\x01\x32\x12\x17\n\x0cobject_heads\x18\x05 \x01(\x05:\x01\x32\x12\x1a\n\x0fneighbour_heads\x18\x06 \x01(\x05:\x01\x30\x12\x15\n\thead_dims\x18\x07 \x01(\x05:\x02\x36\x34\x12\x1f\n\x12\x66\x65\x65\x64_forward_units\x18\x08 \x01(\x05:\x03\x33\x30\x30\x12\x15\n\requal_weights\x18\t \x01(\x08\x12\x1e\n\x11\x64ropout_keep_prob\x18\n \x01(\x02:\x03\x30.9\x12-\n\tprecision\x18\x0b \x01(\x0e\x32\x11.Cap2SG.Precision:\x07\x46LOAT32\x12\x1c\n\x11minimum_frequency\x18\x0c \x01(\x05:\x01\x31\x12\x1d\n\x10mask_probability\x18\r \x01(\x02:\x03\x30.3\x12\x1a\n\x0funmasked_weight\x18\x0e \x01(\x02:\x01\x31\x12\x12\n\x07\x62\x61lance\x18\x0f \x01(\x02:\x01\x30\x12\x1b\n\x10\x65\x64ge_loss_weight\x18\x10 \x01(\x02:\x01\x31\x12\x17\n\x0cweight_decay\x18\x11 \x01(\x02:\x01\x30\x12\x1b\n\x10validation_share\x18\x12 \x01(\x02:\x01\x30\x12\x1c\n\tfine_tune\x18\x13 \x01(\x0b\x32\t.FineTune2\x1b\n\x03\x65xt\x12\x06.Model\x18\xe9\x07 \x01(\x0b\x32\x05.Glat\"\x89\x01\n\x08\x46ineTune\x12\x10\n\x08glat_dir\x18\x01 \x01(\t\x12\x16\n\x0eperception_dir\x18\x02 \x01(\t\x12\"\n\x07targets\x18\x03 \x01(\x0e\x32\x11.FineTune.Targets\"/\n\x07Targets\x12\x0f\n\x0bTEXT_GRAPHS\x10\x01\x12\x13\n\x0f\x41NNOTATED_BOXES\x10\x02')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17wsgg/protos/model.proto\"\x12\n\x05Model*\t\x08\xe8\x07\x10\x80\x80\x80\x80\x02\"\x93\x03\n\x11PreprocessOptions\x12\x17\n\x0fvocabulary_file\x18\x01 \x01(\t\x12\x1e\n\x16\x63losed_vocabulary_file\x18\x02 \x01(\t\x12\x1d\n\x11minimum_frequency\x18\x03 \x01(\x05:\x02\x32\x30\x12\x1b\n\x0e\x65mbedding_dims\x18\x04 \x01(\x05:\x03\x33\x30\x30\x12\x1b\n\x13\x65mbedding_trainable\x18\x05 \x01(\x08\x12\x1d\n\x15glove_vocabulary_file\x18\x06 \x01(\t\x12\x1c\n\x14glove_embedding_file\x18\x07 \x01(\t\x12>\n\tbias_mode\x18\x08 \x01(\x0e\x32\x1b.PreprocessOptions.BiasMode:\x0e\x42IAS_MODE_ZERO\x12\x12\n\nroles_file\x18\t \x01(\t\"[\n\x08\x42iasMode\x12\x12\n\x0e\x42IAS_MODE_ZERO\x10\x01\x12\x17\n\x13\x42IAS_MODE_TRADITION\x10\x02\x12\"\n\x1e\x42IAS_MODE_TRAIN_FROM_EMBEDDING\x10\x03*&\n\tPrecision\x12\x0b\n\x07\x46LOAT32\x10\x01\x12\x0c\n\x08\x42\x46LOAT16\x10\x02')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wsgg.protos.model_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_PRECISION']._serialized_start=453
+  _globals['_PRECISION']._serialized_end=491
   _globals['_MODEL']._serialized_start=27
   _globals['_MODEL']._serialized_end=45
-  _globals['_CAP2SG']._serialized_start=48
-  _globals['_CAP2SG']._serialized_end=662
-  _globals['_CAP2SG_PRECISION']._serialized_start=593
-  _globals['_CAP2SG_PRECISION']._serialized_end=631
-  _globals['_PREPROCESSOPTIONS']._serialized_start=665
-  _globals['_PREPROCESSOPTIONS']._serialized_end=1068
-  _globals['_PREPROCESSOPTIONS_BIASMODE']._serialized_start=977
-  _globals['_PREPROCESSOPTIONS_BIASMODE']._serialized_end=1068
-  _globals['_LINGUISTICOPTIONS']._serialized_start=1070
-  _globals['_LINGUISTICOPTIONS']._serialized_end=1156
-  _globals['_GRAPHNETWORK']._serialized_start=1159
-  _globals['_GRAPHNETWORK']._serialized_end=1663
-  _globals['_GRAPHNETWORK_NOGRAPH']._serialized_start=1330
-  _globals['_GRAPHNETWORK_NOGRAPH']._serialized_end=1339
-  _globals['_GRAPHNETWORK_MESSAGEPASSING']._serialized_start=1342
-  _globals['_GRAPHNETWORK_MESSAGEPASSING']._serialized_end=1503
-  _globals['_GRAPHNETWORK_SELFATTENTION']._serialized_start=1506
-  _globals['_GRAPHNETWORK_SELFATTENTION']._serialized_end=1652
-  _globals['_GROUNDINGOPTIONS']._serialized_start=1665
-  _globals['_GROUNDINGOPTIONS']._serialized_end=1774
-  _globals['_DETECTIONOPTIONS']._serialized_start=1777
-  _globals['_DETECTIONOPTIONS']._serialized_end=2200
-  _globals['_DETECTIONOPTIONS_POSTPROCESS']._serialized_start=2031
-  _globals['_DETECTIONOPTIONS_POSTPROCESS']._serialized_end=2160
-  _globals['_DETECTIONOPTIONS_FEATURETYPE']._serialized_start=2162
-  _globals['_DETECTIONOPTIONS_FEATURETYPE']._serialized_end=2200
-  _globals['_RELATIONOPTIONS']._serialized_start=2203
-  _globals['_RELATIONOPTIONS']._serialized_end=2391
-  _globals['_COMMONSENSEOPTIONS']._serialized_start=2394
-  _globals['_COMMONSENSEOPTIONS']._serialized_end=2880
-  _globals['_COMMONSENSEOPTIONS_SCORINGMETHOD']._serialized_start=2787
-  _globals['_COMMONSENSEOPTIONS_SCORINGMETHOD']._serialized_end=2880
-  _globals['_PAIROPTIONS']._serialized_start=2883
-  _globals['_PAIROPTIONS']._serialized_end=3052
-  _globals['_GLAT']._serialized_start=3055
-  _globals['_GLAT']._serialized_end=3623
-  _globals['_FINETUNE']._serialized_start=3626
-  _globals['_FINETUNE']._serialized_end=3763
-  _globals['_FINETUNE_TARGETS']._serialized_start=3716
-  _globals['_FINETUNE_TARGETS']._serialized_end=3763
+  _globals['_PREPROCESSOPTIONS']._serialized_start=48
+  _globals['_PREPROCESSOPTIONS']._serialized_end=451
+  _globals['_PREPROCESSOPTIONS_BIASMODE']._serialized_start=360
+  _globals['_PREPROCESSOPTIONS_BIASMODE']._serialized_end=451
 # @@protoc_insertion_point(module_scope)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18wsgg/protos/reader.proto\"x\n\x06Reader\x12\x33\n\x14\x63\x61ption_graph_reader\x18\x01 \x01(\x0b\x32\x13.CaptionGraphReaderH\x00\x12/\n\x12scene_graph_reader\x18\x02 \x01(\x0b\x32\x11.SceneGraphReaderH\x00\x42\x08\n\x06reader\"\xb2\x02\n\x12\x43\x61ptionGraphReader\x12\x15\n\rinput_pattern\x18\x01 \x03(\t\x12\x16\n\nbatch_size\x18\x02 \x01(\x05:\x02\x31\x36\x12 \n\x12\x66\x65\x61ture_dimensions\x18\x03 \x01(\x05:\x04\x31\x35\x33\x36\x12\x1b\n\x0emax_n_proposal\x18\x04 \x01(\x05:\x03\x33\x30\x30\x12\x11\n\textractor\x18\t \x01(\t\x12\x12\n\ndetections\x18\n \x01(\x08\x12\x1d\n\x12num_parallel_calls\x18\x05 \x01(\x05:\x01\x35\x12!\n\x14prefetch_buffer_size\x18\x06 \x01(\x05:\x03\x32\x30\x30\x12!\n\x13shuffle_buffer_size\x18\x07 \x01(\x05:\x04\x31\x30\x30\x30\x12\"\n\x17interleave_cycle_length\x18\x08 \x01(\x05:\x01\x31\"P\n\x10SceneGraphReader\x12\x15\n\rinput_pattern\x18\x01 \x03(\t\x12\x16\n\nbatch_size\x18\x02 \x01(\x05:\x02\x33\x32\x12\r\n\x05split\x18\x03 \x01(\t')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18wsgg/protos/reader.proto\"x\n\x06Reader\x12\x33\n\x14\x63\x61ption_graph_reader\x18\x01 \x01(\x0b\x32\x13.CaptionGraphReaderH\x00\x12/\n\x12scene_graph_reader\x18\x02 \x01(\x0b\x32\x11.SceneGraphReaderH\x00\x42\x08\n\x06reader\"\xb3\x02\n\x12\x43\x61ptionGraphReader\x12\x15\n\rinput_pattern\x18\x01 \x03(\t\x12\x16\n\nbatch_size\x18\x02 \x01(\x05:\x02\x31\x36\x12 \n\x12\x66\x65\x61ture_dimensions\x18\x03 \x01(\x05:\x04\x31\x35\x33\x36\x12\x1b\n\x0emax_n_proposal\x18\x04 \x01(\x05:\x03\x33\x30\x30\x12\x11\n\textractor\x18\t \x01(\t\x12\x12\n\ndetections\x18\n \x01(\x08\x12\x1e\n\x12num_parallel_calls\x18\x05 \x01(\x05:\x02-1\x12!\n\x14prefetch_buffer_size\x18\x06 \x01(\x05:\x03\x32\x30\x30\x12!\n\x13shuffle_buffer_size\x18\x07 \x01(\x05:\x04\x31\x30\x30\x30\x12\"\n\x17interleave_cycle_length\x18\x08 \x01(\x05:\x01\x31\"P\n\x10SceneGraphReader\x12\x15\n\rinput_pattern\x18\x01 \x03(\t\x12\x16\n\nbatch_size\x18\x02 \x01(\x05:\x02\x33\x32\x12\r\n\x05split\x18\x03 \x01(\t')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,7 +34,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_READER']._serialized_start=28
   _globals['_READER']._serialized_end=148
   _globals['_CAPTIONGRAPHREADER']._serialized_start=151
-  _globals['_CAPTIONGRAPHREADER']._serialized_end=457
-  _globals['_SCENEGRAPHREADER']._serialized_start=459
-  _globals['_SCENEGRAPHREADER']._serialized_end=539
+  _globals['_CAPTIONGRAPHREADER']._serialized_end=458
+  _globals['_SCENEGRAPHREADER']._serialized_start=460
+  _globals['_SCENEGRAPHREADER']._serialized_end=540
 # @@protoc_insertion_point(module_scope)

@@ -70,11 +70,11 @@ class CaptionGraphReader(_message.Message):
     from its records.
     """
     detections: _builtins.bool
-    """Whether the detector's labels and scores are read. Only pair_options uses them. Unset: if the
+    """Whether the detector's labels and scores are read. Unset: if the model can use them, and the
     training records have them.
     """
     num_parallel_calls: _builtins.int
-    """Upper bounds on reading threads and on batches read ahead. They change no result."""
+    """Upper bounds on the batches that are read at once and ahead; -1 is none. They change no result."""
     prefetch_buffer_size: _builtins.int
     shuffle_buffer_size: _builtins.int
     """Accepted for the original's configs. Every epoch is a full shuffle, which needs neither."""

@@ -4,101 +4,101 @@ import functools
 
 import tensorflow as tf
 
-from wsgg.data import detections, records
-from wsgg.data.batches import PROPOSAL_SIZES, Proposals
+from wsgg.data import batches, record_parser
+from wsgg.data.batches import Proposals
 from wsgg.decoding import outputs
 from wsgg.models.base.decoder import BaseDecoder
+from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.utils import limits
 
-Outputs = dict[str, tf.Tensor]
+Tensors = dict[str, tf.Tensor]
 
 
 class Signatures(tf.Module):
-    def __init__(self, decoder: BaseDecoder, max_proposals: int, jit_compile: bool = True) -> None:
+    """A decoder's functions as they are exported. docs/formats.md has their inputs and outputs.
+
+    `serve` takes the tensors of `Proposals`; the last two only if the model reads detections.
+    `serve_named` takes each box's name [B, N] before those, for SGCls and PredCls.
+    `serve_examples` takes serialized records.
+    """
+
+    def __init__(self, decoder: BaseDecoder, jit_compile: bool = True) -> None:
         super().__init__()
-        self._decoder, self._most = decoder, max_proposals
-        self._detected = decoder.model.detected
-        self._width = decoder.model.feature_width - detections.WIDTH * self._detected
-        # The signatures read only the decoder's. The others make the export the whole model.
-        self.decoder_weights = decoder.variables
-        self.model_weights = {name: w.value for name, w in decoder.model.named_weights().items()}
-
-        arrays = [
-            tf.TensorSpec([None, None, 4], tf.float32, "proposal_boxes"),
-            tf.TensorSpec([None, None, self._width], tf.float32, "proposal_features"),
-            tf.TensorSpec([None], tf.int32, "num_proposals"),
-        ]
-        examples = [tf.TensorSpec([None], tf.string, "examples")]
-        function = functools.partial(tf.function, autograph=False)
-        joined = decoder.model.batch_spec().proposals
-        named = [*joined, tf.TensorSpec([None, None], tf.int32)]
-        self._compiled, self._compiled_named = (
-            function(self._decode, input_signature=inputs, jit_compile=jit_compile)
-            for inputs in (joined, named)
+        self._decoder, model = decoder, decoder.model
+        self._records = CaptionGraphReader(
+            feature_dimensions=model.feature_width,
+            max_n_proposal=model.reader_options.max_n_proposal,
+            detections=model.reader_options.detections,
         )
-        # For records and photos, whose reader has joined the detector's columns to the features.
-        self.serve_joined = function(self._serve, input_signature=joined)
-        self.serve_named = function(self._serve, input_signature=named)  # SGCls and PredCls
-        if self._detected:
-            arrays += [
-                tf.TensorSpec([None, None], tf.string, "proposal_labels"),
-                tf.TensorSpec([None, None], tf.float32, "proposal_scores"),
-            ]
-        serve = self._serve_detected if self._detected else self._serve
-        self.serve = function(serve, input_signature=arrays)
-        self.serve_examples = function(self._serve_examples, input_signature=examples)
+        # An export saves what these attributes hold.
+        self.decoder_weights, self.label_lookup = decoder.variables, model.label_lookup
+        self.model_weights = {name: weight.value for name, weight in model.named_weights().items()}
 
-    def _serve(
-        self,
-        proposal_boxes: tf.Tensor,
-        proposal_features: tf.Tensor,
-        num_proposals: tf.Tensor,
-        names: tf.Tensor | None = None,
-    ) -> Outputs:
+        function = functools.partial(tf.function, autograph=False)
+        names, with_ids = tf.TensorSpec([None, None], tf.int32), model.batch_spec().proposals
+        self._compiled = function(self._decode, [with_ids], jit_compile=jit_compile)
+        self._compiled_named = function(self._decode, [with_ids, names], jit_compile=jit_compile)
+
+        keys = "proposal_boxes proposal_features num_proposals proposal_labels proposal_scores"
+        specs = zip(Proposals.spec(model.feature_width, tf.string), keys.split(), strict=True)
+        inputs = [tf.TensorSpec.from_spec(spec, key) for spec, key in specs]
+        inputs = inputs if self._records.detections else inputs[:3]
+        self.serve = function(self._serve, inputs)
+        self.serve_named = function(self._serve_named, [names, *inputs])
+        examples = tf.TensorSpec([None], tf.string, "examples")
+        self.serve_examples = function(self._serve_examples, [examples])
+
+    def _serve(self, *inputs: tf.Tensor) -> Tensors:
+        return self._run(self._proposals(*inputs), None)
+
+    def _serve_named(self, names: tf.Tensor, *inputs: tf.Tensor) -> Tensors:
+        return self._run(self._proposals(*inputs), names)
+
+    def _serve_examples(self, examples: tf.Tensor) -> Tensors:
+        parsed = record_parser.parse_proposals(examples, self._records, tf.size(examples))
+        return self.serve(*parsed[: len(self.serve.input_signature)])
+
+    def _proposals(
+        self, boxes: tf.Tensor, features: tf.Tensor, counts: tf.Tensor, *detections: tf.Tensor
+    ) -> Proposals:
+        """The inputs, checked, as the model takes them."""
+        shape = tf.shape(boxes)[:2]
+        same = tf.reduce_all(tf.shape(features)[:2] == shape) & (tf.size(counts) == shape[0])
+        width = self._records.feature_dimensions
+        _need(same, f"the inputs must be B x N x 4, B x N x {width} and B")
+        _need((counts >= 0) & (counts <= shape[1]), "num_proposals must be from 0 to N")
+        for each in detections:
+            _need(tf.shape(each) == shape, "proposal_labels and proposal_scores must be B x N")
+        labels, scores = detections or (None, tf.fill(shape, batches.UNKNOWN_SCORE))
+        return self._decoder.model.with_label_ids(
+            Proposals(boxes, features, counts, labels, scores)
+        )
+
+    def _run(self, proposals: Proposals, names: tf.Tensor | None) -> Tensors:
         """With `names`, which the decoder describes, no box is left out."""
-        images, given = tf.unstack(tf.shape(proposal_boxes)[:2], 2)
-        same = tf.reduce_all(tf.shape(proposal_features)[:2] == [images, given])
-        same &= tf.size(num_proposals) == images
-        _need(same, f"the inputs must be B x N x 4, B x N x {self._width} and B")
-        within = (num_proposals >= 0) & (num_proposals <= given)
-        _need(tf.reduce_all(within), "num_proposals must be from 0 to N")
-
-        rows, most, decode = [proposal_boxes, proposal_features], self._most, self._compiled
+        inputs: tuple = (proposals,)
+        decode, most = self._compiled, self._records.max_n_proposal
         if names is not None:
-            rows, most, decode = [*rows, names], limits.CANDIDATES, self._compiled_named
+            decode, inputs, most = self._compiled_named, (proposals, names), limits.CANDIDATES
         traced = decode.get_concrete_function().structured_outputs
         results, finite = tf.map_fn(
-            lambda piece: decode(*piece[1:3], piece[0], *piece[3:]),
-            self._in_pieces(tf.minimum(num_proposals, most), rows, most),
+            lambda piece: decode(*piece),
+            self._in_pieces(inputs, most),
             parallel_iterations=1,
             fn_output_signature=tf.nest.map_structure(tf.type_spec_from_value, traced),
         )
-        _need(tf.reduce_all(finite), "the proposals' boxes, features and scores must be finite")
+        _need(finite, "the proposals' boxes, features and scores must be finite")
+        images, words = tf.size(proposals.counts), tf.constant(self._decoder.vocabulary.words)
         joined = {n: tf.reshape(value, [-1, *value.shape[2:]]) for n, value in results.items()}
-        words = tf.constant(self._decoder.vocabulary.words)
         return outputs.with_words({name: value[:images] for name, value in joined.items()}, words)
 
-    def _serve_detected(
-        self,
-        proposal_boxes: tf.Tensor,
-        proposal_features: tf.Tensor,
-        num_proposals: tf.Tensor,
-        proposal_labels: tf.Tensor,
-        proposal_scores: tf.Tensor,
-    ) -> Outputs:
-        shapes = tf.stack([tf.shape(proposal_labels), tf.shape(proposal_scores)])
-        same = tf.reduce_all(shapes == tf.shape(proposal_features)[:2])
-        _need(same, "proposal_labels and proposal_scores must be B x N")
-        joined = detections.join_tensors(proposal_features, proposal_labels, proposal_scores)
-        return self._serve(proposal_boxes, joined, num_proposals)
+    def _in_pieces(self, inputs: tuple, most: int) -> tuple:
+        """Each tensor of `inputs`, [B] or [B, N, ...], with a first axis over pieces of the batch.
 
-    def _in_pieces(self, counts: tf.Tensor, rows: list[tf.Tensor], most: int) -> list[tf.Tensor]:
-        """`counts` [B] and each of `rows` [B, N, ...], with a first axis over pieces.
-
-        A piece has 1, 8 or 32 images, and N is one of PROPOSAL_SIZES or `most`.
+        A piece has 1, 8 or 32 images, and each keeps at `most` so many proposals.
         """
-        sizes = sorted({min(size, most) for size in PROPOSAL_SIZES})
-        images, used = tf.size(counts), _largest(counts)
+        sizes, counts = batches.proposal_sizes(most), tf.minimum(inputs[0].counts, most)
+        images, used = tf.size(counts), tf.reduce_max(tf.concat([counts, [0]], 0))
         tier = tf.searchsorted(sizes, used[None])[0]
         size = tf.gather(sizes, tier)
         each = tf.where(images >= 32, 32, tf.where(images >= 8, 8, 1))
@@ -107,53 +107,25 @@ class Signatures(tf.Module):
         more_images = [0, pieces * each - images]
 
         def split(values: tf.Tensor) -> tf.Tensor:
+            if len(values.shape) == 1:
+                return tf.reshape(tf.pad(counts, [more_images]), [pieces, each])
             padding = [more_images, [0, size - used], [0, 0]][: len(values.shape)]
             padded = tf.pad(values[:, :used], padding)
             return tf.reshape(padded, [pieces, each, size, *values.shape[2:]])
 
-        return [tf.reshape(tf.pad(counts, [more_images]), [pieces, each]), *map(split, rows)]
+        return tf.nest.map_structure(split, inputs)
 
     def _decode(
-        self,
-        boxes: tf.Tensor,
-        features: tf.Tensor,
-        counts: tf.Tensor,
-        names: tf.Tensor | None = None,
-    ) -> tuple[Outputs, tf.Tensor]:
+        self, proposals: Proposals, names: tf.Tensor | None = None
+    ) -> tuple[Tensors, tf.Tensor]:
         """Also returns whether all that isn't padding is finite."""
-        real = (tf.range(tf.shape(boxes)[1]) < counts[:, None])[..., None]
-        boxes, features = tf.where(real, boxes, 0.0), tf.where(real, features, 0.0)
-        finite = tf.math.is_finite(tf.reduce_sum(boxes) + tf.reduce_sum(features))
-        listed = self._decoder.listed(Proposals(boxes, features, counts), names)
-        return outputs.numeric(listed, boxes), finite
-
-    def _serve_examples(self, examples: tf.Tensor) -> Outputs:
-        sides = records.box_keys(records.PROPOSAL)
-        fields = {key: tf.io.RaggedFeature(tf.float32) for key in [*sides, records.FEATURE]}
-        if self._detected:
-            fields[records.LABEL] = tf.io.RaggedFeature(tf.string)
-            fields[records.SCORE] = tf.io.RaggedFeature(tf.float32)
-        fields[records.N_PROPOSAL] = tf.io.FixedLenFeature([], tf.int64, default_value=0)
-        parsed = tf.io.parse_example(examples, fields)
-        counts = tf.cast(parsed[records.N_PROPOSAL], tf.int32)
-        size = tf.minimum(_largest(counts), self._most)
-
-        def padded(key: str, each: int) -> tf.Tensor:
-            whole = tf.reduce_all(parsed[key].row_lengths() == counts * each)
-            _need(whole, f"{key} must have {each} x {records.N_PROPOSAL} numbers")
-            rows = parsed[key].to_tensor(shape=tf.stack([tf.size(examples), size * each]))
-            return tf.reshape(rows, [tf.size(examples), size, each])
-
-        boxes = tf.concat([padded(side, 1) for side in sides], -1)
-        more = [padded(key, 1)[..., 0] for key in (records.LABEL, records.SCORE) if self._detected]
-        return self.serve(
-            boxes, padded(records.FEATURE, self._width), tf.minimum(counts, size), *more
-        )
-
-
-def _largest(counts: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_max(tf.concat([counts, [0]], 0))
+        real = proposals.real()
+        boxes, features = (tf.where(real[..., None], each, 0.0) for each in proposals[:2])
+        scores = tf.where(real, proposals.scores, 0.0)
+        finite = tf.math.is_finite(sum(map(tf.reduce_sum, (boxes, features, scores))))
+        proposals = proposals._replace(boxes=boxes, features=features, scores=scores)
+        return outputs.numeric(self._decoder.listed(proposals, names), boxes), finite
 
 
 def _need(condition: tf.Tensor, message: str) -> None:
-    tf.raw_ops.Assert(condition=condition, data=[message])
+    tf.raw_ops.Assert(condition=tf.reduce_all(condition), data=[message])

@@ -5,28 +5,27 @@ import dataclasses
 import fcntl
 import itertools
 import logging
-import pathlib
 import re
 from collections.abc import Iterator
-from typing import TypeVar
 
 from wsgg import config
-from wsgg.data.roles import Role
-from wsgg.data.vocabulary import Vocabularies, Vocabulary
-from wsgg.models.glat.node_graphs import NodeWords
+from wsgg.data import vocabulary
+from wsgg.data.vocabulary import Vocabularies
 from wsgg.protos.pipeline_pb2 import Pipeline
-from wsgg.storage import checkpoints
+from wsgg.storage import checkpoints, migrations
 from wsgg.storage.checkpoints import Checkpoint, DamagedError
-from wsgg.utils import files
+from wsgg.utils import files, remote
 from wsgg.utils.errors import UserError
+from wsgg.utils.remote import AnyPath
 
 _log = logging.getLogger(__name__)
-Words = TypeVar("Words", Vocabularies, NodeWords)
 
 
 class ModelFolder:
-    def __init__(self, path: str | pathlib.Path) -> None:
-        self.path = pathlib.Path(path)
+    """The files of one training run, on any file system. It knows nothing of their model."""
+
+    def __init__(self, path: str | AnyPath) -> None:
+        self.path = remote.as_path(path)
         self.config_path = self.path / "pipeline.pbtxt"
         self._vocabularies = self.path / "vocabularies.npz"
         self._checkpoints = self.path / "checkpoints"
@@ -36,10 +35,11 @@ class ModelFolder:
         return str(self.path)
 
     def has_model(self) -> bool:
+        """Whether it has any checkpoint."""
         return bool(self.steps()) or self._best.exists()
 
     def steps(self) -> list[int]:
-        """Of the checkpoints, oldest first."""
+        """The steps of its checkpoints, the oldest first."""
         names = (re.fullmatch(r"step-(\d+)\.npz", p.name) for p in self._checkpoints.glob("*"))
         return sorted(int(name[1]) for name in names if name)
 
@@ -47,16 +47,13 @@ class ModelFolder:
     def training(self) -> Iterator[None]:
         """Makes the caller the folder's only trainer. A killed one's lock ends with it."""
         with self._lock("train.lock", fcntl.LOCK_NB):
-            files.remove_leftovers(self._checkpoints, "*")
+            if not remote.is_uri(self.path):
+                files.remove_leftovers(self._checkpoints, "*")
             yield
 
-    def save_setup(self, pipeline: Pipeline, vocabularies: Vocabularies | NodeWords) -> None:
-        """A config that is replaced is kept beside the new one."""
-        arrays: dict[str, object] = {}
-        for name, vocabulary in vocabularies._asdict().items():
-            arrays |= {f"{name}_words": vocabulary.words, f"{name}_vectors": vocabulary.vectors}
-            arrays[f"{name}_roles"] = [int(vocabulary.roles.get(w, 0)) for w in vocabulary.words]
-        checkpoints.write_arrays(self._vocabularies, arrays)
+    def save_setup(self, pipeline: Pipeline, vocabularies: Vocabularies) -> None:
+        """Writes the config and the words. A config that is replaced is kept beside the new one."""
+        checkpoints.write_arrays(self._vocabularies, vocabulary.to_arrays(vocabularies))
         if self.config_path.exists():
             if not config.differences(config.load(self.config_path), pipeline):
                 return
@@ -65,28 +62,23 @@ class ModelFolder:
             files.write_text(earlier, files.read_text(self.config_path, "config"))
         files.write_text(self.config_path, config.to_text(pipeline))
 
-    def vocabularies(self, kind: type[Words]) -> Words:
+    def vocabularies(self) -> Vocabularies:
+        """The words that its model was trained with."""
         arrays = checkpoints.read_arrays(self._vocabularies)
+        return vocabulary.from_arrays(migrations.vocabularies(arrays, int(arrays["format"])))
 
-        def vocabulary(name: str) -> Vocabulary:
-            words, roles = arrays[f"{name}_words"].tolist(), arrays.get(f"{name}_roles", ())
-            known = {word: Role(int(role)) for word, role in zip(words, roles, strict=False)}
-            return Vocabulary(words, arrays[f"{name}_vectors"], known)
-
-        return kind._make(map(vocabulary, kind._fields))
-
-    def own_files(self) -> list[pathlib.Path]:
-        """Those that the model needs."""
+    def own_files(self) -> list[AnyPath]:
+        """The files that the model needs, which no output may replace."""
         return [self.config_path, self._vocabularies, self._best, *map(self._path, self.steps())]
 
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
-        """Keeps the newest `keep` checkpoints, or with 0 all."""
+        """Writes a checkpoint, and keeps the newest `keep`, or with 0 all."""
         checkpoints.write(self._path(checkpoint.step), checkpoint)
         for step in self.steps()[:-keep]:
             self._path(step).unlink()
 
     def load(self, which: str | None = None) -> Checkpoint:
-        """`which` is "best", "latest" or a step. By default the best, else the latest."""
+        """The checkpoint "best", "latest" or of a step. By default the best, else the latest."""
         if which and which.isdecimal():
             if int(which) not in self.steps():
                 raise UserError(f"{self}: has no checkpoint of step {which}, only {self.steps()}")
@@ -119,10 +111,11 @@ class ModelFolder:
         latest = self.latest()
         for step in self.steps():
             if step > latest.step:
-                self._path(step).rename(self._path(step).with_suffix(".damaged"))
+                self._path(step).replace(self._path(step).with_suffix(".damaged"))
         return latest
 
     def best(self) -> Checkpoint | None:
+        """The validated checkpoint with the highest score, if there is one."""
         try:
             return checkpoints.read(self._best) if self._best.exists() else None
         except DamagedError as error:
@@ -144,11 +137,14 @@ class ModelFolder:
             checkpoints.write(self._best, dataclasses.replace(candidate, optimizer={}, updates=0))
             return True
 
-    def _path(self, step: int) -> pathlib.Path:
+    def _path(self, step: int) -> AnyPath:
         return self._checkpoints / f"step-{step:07d}.npz"
 
     @contextlib.contextmanager
     def _lock(self, name: str, flags: int) -> Iterator[None]:
+        if remote.is_uri(self.path):  # It has no locks.
+            yield
+            return
         self.path.mkdir(parents=True, exist_ok=True)
         with (self.path / f".{name}").open("a") as file:
             try:

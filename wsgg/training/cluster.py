@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from wsgg.utils.errors import UserError
@@ -17,21 +18,41 @@ _EXAMPLE = (
 
 
 class Task(NamedTuple):
+    """One process of a cluster, as TF_CONFIG describes it."""
+
     cluster: dict[str, list[str]]
     type: str = "worker"
     number: int = 0
 
     @property
     def rank(self) -> int:
-        """Among the trainers. 0 is the chief, which alone writes."""
-        return self.number + (self.type == "worker") * len(self.cluster.get("chief", ()))
+        """Its number among the trainers. 0 is the chief, which alone writes."""
+        chiefs = len(self.cluster.get("chief", ()))
+        return chiefs + self.number if self.type == "worker" else self.number
 
     @property
     def trainers(self) -> int:
+        """How many processes train."""
         return sum(len(self.cluster.get(kind, ())) for kind in _TRAINERS) or 1
 
 
+class Place(NamedTuple):
+    """Where this process trains."""
+
+    task: Task
+    strategy: tf.distribute.Strategy
+
+
+def join(all_devices: bool = True) -> Place:
+    """Joins TF_CONFIG's cluster, if there is one. That can't be done once a tensor is made."""
+    task = read_task()
+    if task.type == "evaluator":
+        return Place(task, tf.distribute.get_strategy())
+    return Place(task, _choose_strategy(task, all_devices))
+
+
 def read_task() -> Task:
+    """This process's task, from TF_CONFIG. Without that, it is the only worker."""
     try:
         given = json.loads(os.environ.get("TF_CONFIG") or "{}")
         if not given:
@@ -53,8 +74,7 @@ def read_task() -> Task:
     return task
 
 
-def choose_strategy(task: Task, all_devices: bool) -> tf.distribute.Strategy:
-    """Call it before any tensor is made: a cluster can't be joined later."""
+def _choose_strategy(task: Task, all_devices: bool) -> tf.distribute.Strategy:
     if task.trainers > 1:
         trainers = {kind: task.cluster[kind] for kind in _TRAINERS if kind in task.cluster}
         resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
@@ -101,3 +121,16 @@ def share_from_chief(
     values = strategy.experimental_local_results(share())
     for variable, value in zip(variables, values[0], strict=True):
         variable.assign(value)
+
+
+def chiefs_bytes(strategy: tf.distribute.Strategy, data: bytes, is_chief: bool) -> bytes:
+    """The chief's `data`, on every worker."""
+    with strategy.scope():
+        length = tf.Variable([len(data)], dtype=tf.int64)
+    share_from_chief(strategy, [length], is_chief)
+    size = int(length[0])
+    padded = data[:size].ljust(size + -size % 8, b"\0")
+    with strategy.scope():
+        numbers = tf.Variable(np.frombuffer(padded, np.int64))
+    share_from_chief(strategy, [numbers], is_chief)
+    return numbers.numpy().tobytes()[:size]

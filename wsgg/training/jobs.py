@@ -6,15 +6,10 @@ import tensorflow as tf
 
 from wsgg import config
 from wsgg.config import checks
-from wsgg.data.reader import Reader
 from wsgg.metrics import printing
-from wsgg.models.base.evaluator import Evaluator
-from wsgg.models.experiment import PLAIN, Decoding, Experiment
-from wsgg.models.glat import graphs as glat_data
-from wsgg.models.glat.evaluator import GlatEvaluator
-from wsgg.models.loading import trained_decoder, trained_model
+from wsgg.models.base.model import Evaluation, TestOptions
+from wsgg.models.experiment import Experiment
 from wsgg.training import cluster
-from wsgg.training.evaluation import Evaluation
 from wsgg.training.loop import Trainer
 from wsgg.training.validation import Validator
 from wsgg.utils import files
@@ -23,23 +18,22 @@ from wsgg.utils.errors import UserError
 _log = logging.getLogger(__name__)
 
 
-def train(experiment: Experiment, validate: bool = True, all_devices: bool = True) -> None:
-    folder, pipeline, _ = experiment
+def train(experiment: Experiment, place: cluster.Place, validate: bool = True) -> None:
+    """Trains to max_steps on the devices of `place` or, in an evaluator task, validates."""
+    folder, pipeline, task = experiment.folder, experiment.pipeline, place.task
     checks.check_training(pipeline)
     if not folder.has_model() and any(folder.path.glob("model.ckpt-*.index")):
         raise UserError(
             f"{folder}: holds checkpoints of the original; "
             "convert one with `python -m wsgg.import_checkpoint`"
         )
-    task = cluster.read_task()
     if task.type == "evaluator":
         Validator(experiment).watch()
         return
-    strategy = cluster.choose_strategy(task, all_devices)
-    validate &= pipeline.HasField("eval_reader") or glat_data.holds_out(pipeline)
+    validate &= experiment.model_class.can_validate(pipeline)
     validate &= "evaluator" not in task.cluster
     try:
-        trainer = Trainer(experiment, task, strategy)
+        trainer = Trainer(experiment, place)
         trainer.run(Validator(experiment) if validate and task.rank == 0 else None)
     except tf.errors.ResourceExhaustedError as error:
         raise UserError("out of memory; lower train_reader's batch_size") from error
@@ -54,42 +48,26 @@ def train(experiment: Experiment, validate: bool = True, all_devices: bool = Tru
 
 def evaluate(experiment: Experiment, which: str | None) -> None:
     """Validates one checkpoint, by default the latest."""
-    folder, pipeline, _ = experiment
+    folder, pipeline = experiment.folder, experiment.pipeline
     checkpoint = folder.load(which or "latest")
     validator = Validator(experiment)
     changes = config.differences(config.load(folder.config_path), pipeline)
     if any(name.startswith(("model.", "eval_reader", "eval_config.steps")) for name in changes):
         # On other data, say the test set, it must not choose the folder's best checkpoint.
-        _log.info("step %d: %s", checkpoint.step, validator.evaluate(checkpoint))
+        _log.info("step %d: %s", checkpoint.step, validator.evaluate(checkpoint).summary)
     else:
         validator.validate(checkpoint)
 
 
 def test(
-    experiment: Experiment,
-    which: str | None,
-    result_file: str,
-    task: str = "",
-    decoding: Decoding = PLAIN,
-    grounding: bool = False,
+    experiment: Experiment, which: str | None, result_file: str, options: TestOptions | None = None
 ) -> Evaluation:
-    """Writes the original's CSV, and beside it one of recall per predicate."""
-    pipeline, path = experiment.pipeline, experiment.folder.path / result_file
+    """Measures a checkpoint on test_reader. Writes the original's CSV, and one by predicate."""
+    path = experiment.folder.path / result_file
     files.check_outputs([path, printing.predicates_path(path)], experiment.folder.own_files())
-    if config.is_glat(pipeline):
-        evaluator = GlatEvaluator(experiment, trained_model(experiment, which), "test_reader")
-        evaluation = evaluator.evaluate(with_baseline=True)
-        problem = "config: test_reader has too few nodes to mask"
-    else:
-        reader = Reader(config.reader(pipeline, "test_reader"), "test_reader", task=task)
-        decoder, training = (
-            trained_decoder(experiment, which, decoding),
-            config.reader(pipeline, "train_reader"),
-        )
-        evaluation = Evaluator(decoder, reader, training, grounding).evaluate()
-        problem = f"{reader.files.paths[0]}: no record has scene_graph/ triples to recall"
-    if evaluation.score is None:
-        raise UserError(problem)
+    evaluation = experiment.trained_model(which).test(options or TestOptions())
     printing.write(path, evaluation.metrics, evaluation.predicates)
-    _log.info("\n".join(filter(None, [f"Test: {evaluation}", evaluation.report, f"Wrote {path}"])))
+    _log.info(
+        "\n".join(filter(None, [f"Test: {evaluation.summary}", evaluation.report, f"Wrote {path}"]))
+    )
     return evaluation

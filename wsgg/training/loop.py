@@ -8,16 +8,15 @@ import sys
 from collections.abc import Iterator
 
 import tensorflow as tf
+import tqdm
 
 from wsgg import config
+from wsgg.data import vocabulary
 from wsgg.models.experiment import Experiment
-from wsgg.models.loading import new_model
 from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint
-from wsgg.storage.folder import ModelFolder
 from wsgg.training import cluster
-from wsgg.training.feeds import GraphFeed, RecordFeed
-from wsgg.training.step import Report, Step
+from wsgg.training.step import Step, StepResult
 from wsgg.training.summaries import Summaries
 from wsgg.training.validation import Validator
 from wsgg.utils import progress
@@ -27,20 +26,22 @@ _log = logging.getLogger(__name__)
 
 
 class Trainer:
-    """Constructing one checks the input and writes nothing."""
+    """Trains any registered model. Constructing one checks the input, and writes nothing."""
 
-    def __init__(
-        self, experiment: Experiment, task: cluster.Task, strategy: tf.distribute.Strategy
-    ) -> None:
-        self._experiment, self._task, self._strategy = experiment, task, strategy
-        self._folder, pipeline, _ = experiment
-        self._options = pipeline.train_config
+    def __init__(self, experiment: Experiment, place: cluster.Place) -> None:
+        self._task, self._strategy = task, strategy = place
         self._is_chief = task.rank == 0
-        feed = GraphFeed if config.is_glat(pipeline) else RecordFeed
-        self._feed = feed(experiment, strategy.num_replicas_in_sync)
+        if task.trainers > 1:  # Only the chief has the folder, whose words the weights are for.
+            words = cluster.chiefs_bytes(
+                strategy, vocabulary.to_bytes(experiment.words), self._is_chief
+            )
+            experiment = experiment._replace(words=vocabulary.from_bytes(words))
+        self._experiment, self._folder = experiment, experiment.folder
+        self._options = experiment.pipeline.train_config
         with strategy.scope():
-            self.model = new_model(experiment)
-            self.step = Step(self.model, self._options, config.seed(pipeline), strategy)
+            self.model = experiment.new_model()
+            self.step = Step(self.model, self._options, config.seed(experiment.pipeline), strategy)
+        self._feed = self.model.feed(strategy.num_replicas_in_sync)
         self._summaries = Summaries(self._folder.path / "train")
         self._done = self._saved = 0
         self._optimizer_start = 0  # the step at which the optimizer's state was new
@@ -50,6 +51,7 @@ class Trainer:
         return self._feed.batches(steps, cluster.local_replicas(self._task, self._strategy))
 
     def checkpoint(self) -> Checkpoint:
+        """The run's present state."""
         weights = checkpoints.snapshot(self.model.named_weights())
         slots = checkpoints.snapshot(self.step.optimizer.named_slots())
         return Checkpoint(self._done, weights, slots, self._done - self._optimizer_start)
@@ -64,8 +66,9 @@ class Trainer:
                 if validator:
                     validator.validate(self.checkpoint())
                 return
-            with _held_signals() as signals:
-                stopped = self._train(validator, signals)
+            bar = progress.bar(self._options.max_steps, "steps", self._done)
+            with _held_signals() as signals, bar:
+                stopped = self._train(validator, signals, bar)
         if stopped or signals:
             _log.info("Stopped at step %d. The same command goes on from there.", self._done)
             sys.exit(128 + (signals[0] if signals else signal.SIGTERM))
@@ -75,16 +78,15 @@ class Trainer:
         if self._is_chief:
             if self._folder.has_model():
                 checkpoint = self._folder.resume()
-                checkpoints.assign(weights, checkpoint.weights, self._folder)
+                checkpoint.restore(weights, self._folder)
                 self._done = self._optimizer_start = checkpoint.step
                 _log.info("Resuming from step %d", self._done)
-                if checkpoints.mismatch(slots, checkpoint.optimizer):
-                    _log.info("The checkpoint has no state for this optimizer: it starts anew")
-                else:
-                    checkpoints.assign(slots, checkpoint.optimizer, self._folder)
+                if checkpoint.restore_optimizer(slots):
                     self._optimizer_start -= checkpoint.updates
-            elif tuning := config.glat_options(self._experiment.pipeline).fine_tune.glat_dir:
-                checkpoints.assign(weights, ModelFolder(tuning).load().weights, tuning)
+                else:
+                    _log.info("The checkpoint has no state for this optimizer: it starts anew")
+            else:
+                self.model.start_training()
             self._folder.save_setup(self._experiment.pipeline, self._experiment.words)
             self._summaries.text(self._done, "config", config.to_text(self._experiment.pipeline))
         if self._task.trainers > 1:
@@ -95,7 +97,7 @@ class Trainer:
             self._done, self._optimizer_start = counters.numpy().tolist()
         self._saved = self._done
 
-    def _train(self, validator: Validator | None, signals: list[int]) -> bool:
+    def _train(self, validator: Validator | None, signals: list[int], bar: tqdm.tqdm) -> bool:
         """Returns whether it was told to stop."""
         options = self._options
         devices = "GPU" if tf.config.list_logical_devices("GPU") else "CPU"
@@ -123,8 +125,12 @@ class Trainer:
             stop = earlier is not None and self._look_at(earlier, self._done - 1)
 
             edge = self._done in (first, options.max_steps)
-            if edge or self._every(options.log_step_count_steps) or shown.age() > progress.SECONDS:
+            is_due = self._every(options.log_step_count_steps) or shown.age() > progress.SECONDS
+            if edge or (is_due and bar.disable):
                 self._show(report, shown.steps_per_second(self._done), self._done == first)
+            if earlier and not bar.disable:
+                bar.set_postfix_str(f"loss {earlier.losses['total']:.4f}", refresh=False)
+            bar.update()
             if self._is_chief and (edge or self._every(options.save_summary_steps)):
                 self._summarize(report, summarized.steps_per_second(self._done))
             last = stop or self._done == options.max_steps
@@ -141,7 +147,7 @@ class Trainer:
     def _every(self, steps: int) -> bool:
         return self._done % steps == 0
 
-    def _look_at(self, report: Report, step: int) -> bool:
+    def _look_at(self, report: StepResult, step: int) -> bool:
         """Whether to stop. All workers see the same reports, and so stop at the same step."""
         if not math.isfinite(report.losses["total"]):
             kept = (
@@ -161,14 +167,14 @@ class Trainer:
         self._saved = self._done
         return checkpoint
 
-    def _show(self, report: Report, speed: float, is_first: bool) -> None:
+    def _show(self, report: StepResult, speed: float, is_first: bool) -> None:
         line = f"step {self._done}/{self._options.max_steps}: loss {report.losses['total']:.4f}"
         if not is_first:  # The first step's time is compilation.
             left = progress.time_left(self._options.max_steps - self._done, speed)
             line += f", {speed * self._feed.batch_size:.0f} {self._feed.unit}/s, {left}"
         _log.info(line)
 
-    def _summarize(self, report: Report, speed: float) -> None:
+    def _summarize(self, report: StepResult, speed: float) -> None:
         values = {f"losses/{name}": loss for name, loss in report.losses.items()}
         values["learning_rate"] = report.learning_rate
         values["examples_per_second"] = speed * self._feed.batch_size

@@ -39,7 +39,9 @@ def initial_slots(options: optimizer_pb2.Optimizer) -> dict[str, float]:
     return {"ms": 1.0, **({"mg": 0.0} if options.rmsprop.centered else {}), "mom": 0.0}
 
 
-class Optimizer:
+class Updater:
+    """Applies the config's optimizer to named weights, and holds its state for each."""
+
     def __init__(self, options: optimizer_pb2.Optimizer, weights: dict[str, tf.Variable]) -> None:
         self._options, self._weights = options, weights
         self._slots = {
@@ -51,7 +53,7 @@ class Optimizer:
         }
 
     def named_slots(self) -> dict[str, tf.Variable]:
-        """By their names in checkpoints: layer/weight/slot."""
+        """Its state, by the names in checkpoints: the weight's path, then the slot's name."""
         return {
             f"{name}/{slot}": variable
             for name, slots in self._slots.items()
@@ -59,7 +61,7 @@ class Optimizer:
         }
 
     def apply(self, gradients: dict[str, tf.Tensor], rate: tf.Tensor, updates: tf.Tensor) -> None:
-        """`updates` counts the earlier calls."""
+        """Updates each weight by its gradient. `updates` counts the earlier calls."""
         adam, rmsprop = self._options.adam, self._options.rmsprop
         if self._options.HasField("adam"):
             power = tf.cast(updates + 1, tf.float32)

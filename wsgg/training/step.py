@@ -6,32 +6,33 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from wsgg.layers.dropout import Dropout
-from wsgg.models.base.model import Model, compiled
-from wsgg.models.cap2sg.losses import Mean
+from wsgg.layers.mean import Mean
+from wsgg.models.base.model import BaseModel, compiled
 from wsgg.protos.pipeline_pb2 import TrainConfig
 from wsgg.training import optimizers
 
 Tensors = dict[str, tf.Tensor]
-Batch = Any  # as the model's batch_spec has it
 
 
-class Report(NamedTuple):
+class StepResult(NamedTuple):
+    """What one step reports."""
+
     losses: Tensors  # weighted, with "regularization" and "total", before the update
     learning_rate: tf.Tensor
     stop: tf.Tensor  # whether any worker asked to
 
 
 class Step:
-    """Construct it, like its model, in the strategy's scope."""
+    """Computes a model's gradients and updates its weights. Make it in the strategy's scope."""
 
     def __init__(
-        self, model: Model, options: TrainConfig, seed: int, strategy: tf.distribute.Strategy
+        self, model: BaseModel, options: TrainConfig, seed: int, strategy: tf.distribute.Strategy
     ) -> None:
         self._model, self._options, self._seed, self._strategy = model, options, seed, strategy
         self._replicas = strategy.num_replicas_in_sync
         self._weights = {name: w.value for name, w in model.named_weights().items() if w.trainable}
         self._schedule = optimizers.schedule(options.learning_rate_schedule, options.max_steps)
-        self.optimizer = optimizers.Optimizer(options.optimizer, self._weights)
+        self.optimizer = optimizers.Updater(options.optimizer, self._weights)
 
         self.spec = model.batch_spec()
         count, flag = tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.bool)
@@ -41,47 +42,47 @@ class Step:
             signature = [[self.spec] * len(strategy.extended.worker_devices), count, count, flag]
             self._run = tf.function(self._together, input_signature=signature, autograph=False)
 
-    def __call__(self, batches: Sequence[Batch], step: int, updates: int, stop: bool) -> Report:
-        """One batch per local replica. `updates` is how many steps the optimizer has seen."""
+    def __call__(self, batches: Sequence[Any], step: int, updates: int, stop: bool) -> StepResult:
+        """Takes a batch for each local replica. `updates` counts the optimizer's steps so far."""
         return self._run(list(batches), step, updates, stop)
 
     def alone(
-        self, batches: list[Batch], step: tf.Tensor, updates: tf.Tensor, stop: tf.Tensor
-    ) -> Report:
+        self, batches: list[Any], step: tf.Tensor, updates: tf.Tensor, stop: tf.Tensor
+    ) -> StepResult:
         """On one device, the whole step is one XLA program."""
         losses, gradients = self.gradients(batches[0], step)
-        return Report(losses, self._update(gradients, step, updates), stop)
+        return StepResult(losses, self._update(gradients, step, updates), stop)
 
     def _together(
-        self, batches: list[Batch], step: tf.Tensor, updates: tf.Tensor, stop: tf.Tensor
-    ) -> Report:
+        self, batches: list[Any], step: tf.Tensor, updates: tf.Tensor, stop: tf.Tensor
+    ) -> StepResult:
         """Three XLA programs per replica, with the sums over replicas between them."""
 
-        def on_replica(batch: Batch) -> Report:
+        def on_replica(batch: Any) -> StepResult:
             context = tf.distribute.get_replica_context()
             replica = context.replica_id_in_sync_group
             counts = compiled(self._counts)(batch, step, replica)
             counts, stops = context.all_reduce("SUM", (counts, tf.cast(stop, tf.float32)))
             results = compiled(self.gradients)(batch, step, replica, counts)
             losses, gradients = context.all_reduce("SUM", results)
-            return Report(losses, compiled(self._update)(gradients, step, updates), stops > 0)
+            return StepResult(losses, compiled(self._update)(gradients, step, updates), stops > 0)
 
         own = iter(batches)
         shares = self._strategy.experimental_distribute_values_from_function(lambda _: next(own))
         reports = self._strategy.run(on_replica, (shares,))
         return self._strategy.experimental_local_results(reports)[0]
 
-    def _losses(self, batch: Batch, step: tf.Tensor, replica: tf.Tensor | int) -> dict[str, Mean]:
+    def _losses(self, batch: Any, step: tf.Tensor, replica: tf.Tensor | int) -> dict[str, Mean]:
         return self._model(batch, dropout=Dropout(self._seed, step, replica)).losses
 
-    def _counts(self, batch: Batch, step: tf.Tensor, replica: tf.Tensor) -> Tensors:
+    def _counts(self, batch: Any, step: tf.Tensor, replica: tf.Tensor) -> Tensors:
         """What each loss divides by. XLA drops the rest of this forward pass."""
         losses = self._losses(batch, step, replica)
         return {name: loss.count for name, loss in losses.items() if self._model.trains(name)}
 
     def gradients(
         self,
-        batch: Batch,
+        batch: Any,
         step: tf.Tensor,
         replica: tf.Tensor | int = 0,
         counts: Tensors | None = None,

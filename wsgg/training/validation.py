@@ -1,4 +1,4 @@
-"""Validates checkpoints, and keeps the best by per-image recall@100 or by GLAT's accuracy."""
+"""Validates checkpoints, and keeps the best by its model's own score."""
 
 import dataclasses
 import hashlib
@@ -6,14 +6,9 @@ import logging
 import time
 
 from wsgg import config
-from wsgg.data.reader import Reader
-from wsgg.models.base.evaluator import Evaluator
+from wsgg.models.base.model import Evaluation
 from wsgg.models.experiment import Experiment
-from wsgg.models.glat.evaluator import GlatEvaluator
-from wsgg.models.loading import decoder_of, new_model
-from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint
-from wsgg.training.evaluation import Evaluation
 from wsgg.training.summaries import Summaries
 from wsgg.visualize import drawing
 
@@ -21,22 +16,14 @@ _log = logging.getLogger(__name__)
 
 
 class Validator:
-    """It has a model of its own, so it is the same in a trainer and in an evaluator task."""
+    """Measures checkpoints on a model of its own, alike in a trainer and in an evaluator task."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self._folder, pipeline, _ = experiment
+        self._folder, pipeline = experiment.folder, experiment.pipeline
         self._options = pipeline.eval_config
         self._max_steps = pipeline.train_config.max_steps
-        model = new_model(experiment)
-        self._evaluator: Evaluator | GlatEvaluator
-        if config.is_glat(pipeline):
-            self._evaluator = GlatEvaluator(experiment, model, "eval_reader")
-        else:
-            options = config.reader(pipeline, "eval_reader")
-            reader = Reader(options, "eval_reader", self._options.steps * options.batch_size)
-            decoder = decoder_of(model, experiment.vocabularies.closed)
-            training = config.reader(pipeline, "train_reader")
-            self._evaluator = Evaluator(decoder, reader, training, grounding=True)
+        self._model = experiment.new_model()
+        self._evaluator = self._model.validation()
         self._summaries = Summaries(self._folder.path / "eval")
         self._last_time = -float("inf")
 
@@ -44,11 +31,12 @@ class Validator:
         self._digest = hashlib.sha256(repr(measure).encode()).hexdigest()
 
     def evaluate(self, checkpoint: Checkpoint) -> Evaluation:
-        """Writes nothing."""
-        checkpoints.assign(self._evaluator.model.named_weights(), checkpoint.weights, self._folder)
+        """Measures a checkpoint, and writes nothing."""
+        checkpoint.restore(self._model.named_weights(), self._folder)
         return self._evaluator.evaluate()
 
     def is_due(self, step: int) -> bool:
+        """Whether this step is the last, or throttle_secs have passed since a validation."""
         waited = time.monotonic() - self._last_time
         return step >= self._max_steps or waited >= self._options.throttle_secs
 
@@ -63,10 +51,10 @@ class Validator:
         step, evaluation = checkpoint.step, self.evaluate(checkpoint)
         kept = self._offer(checkpoint, evaluation)
         losses = self._evaluator.losses()
-        result = (
-            f"loss {losses['total']:.4f}" if losses and evaluation.score is None else evaluation
-        )
-        _log.info("step %d: validation %s%s", step, result, ", the best so far" * kept)
+        result = evaluation.summary
+        if losses and evaluation.score is None:
+            result = f"loss {losses['total']:.4f}"
+        _log.info("step %d: validation %s", step, f"{result}, the best so far" if kept else result)
         self._summaries.scalars(step, evaluation.metrics)
         self._summaries.scalars(step, losses, "losses/")
         for number, (predicted, annotated) in enumerate(evaluation.samples):

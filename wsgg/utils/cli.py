@@ -10,7 +10,7 @@ from typing import NoReturn
 from absl import app, flags
 from absl import logging as absl_logging
 
-from wsgg.utils import runtime
+from wsgg.utils import progress, remote, runtime
 from wsgg.utils.errors import UserError
 
 # Defined here once: absl's flags are global, and several commands take these.
@@ -45,12 +45,12 @@ TASK = flags.DEFINE_enum(
 ANNOTATIONS = flags.DEFINE_multi_string(
     "annotations",
     [],
-    "Scene graph JSON Lines, VG-SGG.h5, relationships.json, VRD's annotations or captions. "
-    "It can be repeated.",
+    "Scene graph JSON Lines, VG-SGG.h5, relationships.json, VRD's annotations, captions, or "
+    "a registered format. It can be repeated.",
 )
 IMAGES = flags.DEFINE_string("images", None, "A folder of photos, subfolders included.")
 DETECTOR = flags.DEFINE_string(
-    "detector", None, "'default', a folder with its two models, or Faster R-CNN's download."
+    "detector", None, "'default', a registered detector's name, or the path of its weights."
 )
 CAPTIONS = flags.DEFINE_string(
     "captions", None, "Captions: CSV, TSV, .xlsx, COCO's or Visual Genome's JSON, or JSON Lines."
@@ -78,6 +78,10 @@ OUTPUT = flags.DEFINE_string("output", None, "The file to write: JSON Lines, or 
 _IMPORTS = flags.DEFINE_list(
     "imports", [], "Your own Python modules, which register a model, a detector or a format."
 )
+_LOCAL_ONLY = {
+    *("images", "features", "detector", "annotations", "captions", "training_graphs"),
+    *("word_vectors", "spacy_model", "manual_dir", "logs_dir"),
+}
 
 
 def uses(module: str, *shared: flags.FlagHolder) -> None:
@@ -103,7 +107,7 @@ def columns() -> tuple[list[str], str, str]:
 def report_skipped(names: Sequence[str]) -> None:
     """Ends a command that has done all but these photos, with a status of its own."""
     if names:
-        listed = ", ".join([*names[:5], *["..."] * (len(names) > 5)])
+        listed = ", ".join(names if len(names) <= 5 else [*names[:5], "..."])
         print(f"Skipped {len(names)} photos that can't be read: {listed}")
         sys.exit(3)
 
@@ -116,13 +120,14 @@ def run(command: Callable[[], None]) -> NoReturn:
         absl_logging.get_absl_handler().setLevel(logging.WARNING)
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         log = logging.getLogger("wsgg")
-        log.addHandler(logging.StreamHandler(sys.stdout))
+        log.addHandler(progress.AboveBars(sys.stdout))
         log.setLevel(logging.INFO)
         log.propagate = False
         # As an exception, so that half-written files are removed.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             _refuse_extras(arguments[1:])
+            _refuse_remote_paths()
             _import_modules(_IMPORTS.value)
             command()
         except (UserError, OSError) as error:
@@ -132,6 +137,14 @@ def run(command: Callable[[], None]) -> NoReturn:
 
     app.run(main)
     raise AssertionError("app.run exits")
+
+
+def _refuse_remote_paths() -> None:
+    """Taken for a local path, gs://bucket would be a new folder named "gs:"."""
+    for flag in flags.FLAGS.get_key_flags_for_module(sys.argv[0]):
+        values = flag.value if isinstance(flag.value, list) else [flag.value]
+        if flag.name in _LOCAL_ONLY and any(map(remote.is_uri, values)):
+            raise UserError(f"--{flag.name} must be on a local file system; copy or mount it")
 
 
 def _import_modules(names: Sequence[str]) -> None:

@@ -1,4 +1,7 @@
-"""Reading text, and writing files and folders that appear whole or not at all."""
+"""Reading text, and writing files and folders that appear whole or not at all.
+
+A path may be remote, except in `walk` and `sole_writer`.
+"""
 
 import contextlib
 import fcntl
@@ -12,14 +15,16 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
+from wsgg.utils import remote
 from wsgg.utils.errors import UserError
+from wsgg.utils.remote import AnyPath
 
 PARTIAL = ".partial-"  # in the name of whatever is still being written
 NAME_BYTES = 255  # the longest name that file systems take
 
 
 @contextlib.contextmanager
-def reading(path: str | pathlib.Path, what: str) -> Iterator[None]:
+def reading(path: str | AnyPath, what: str) -> Iterator[None]:
     """Turns the faults of reading a file into messages."""
     try:
         yield
@@ -30,11 +35,16 @@ def reading(path: str | pathlib.Path, what: str) -> Iterator[None]:
 
 
 def match(patterns: Sequence[str]) -> list[str]:
-    """Each file once, in order of pattern, then of name."""
+    """The files that match glob patterns, each once, in order of pattern, then of name."""
     paths: dict[str, None] = {}
     for pattern in patterns:
-        matches = [pattern] if os.path.isfile(pattern) else sorted(glob.glob(pattern))
-        matches = [os.path.abspath(path) for path in matches if os.path.isfile(path)]
+        if remote.is_uri(pattern):
+            matches = [
+                path for path in remote.matches(pattern) if not remote.as_path(path).is_dir()
+            ]
+        else:
+            matches = [pattern] if os.path.isfile(pattern) else sorted(glob.glob(pattern))
+            matches = [os.path.abspath(path) for path in matches if os.path.isfile(path)]
         if not matches:
             raise UserError(f"{pattern}: the input pattern matches no file")
         paths.update(dict.fromkeys(matches))
@@ -55,13 +65,14 @@ def walk(folder: pathlib.Path) -> Iterator[str]:
         yield from (prefix + name for name in sorted(names) if not name.startswith("."))
 
 
-def read_text(path: str | pathlib.Path, what: str) -> str:
-    with reading(path, what):
-        return pathlib.Path(path).read_text(encoding="utf-8-sig")
+def read_text(path: str | AnyPath, what: str) -> str:
+    """A UTF-8 file's text. `what` names its kind, for messages."""
+    return "".join(read_lines(path, what))
 
 
-def read_lines(path: str | pathlib.Path, what: str) -> Iterator[str]:
-    with reading(path, what), open(path, encoding="utf-8-sig") as file:
+def read_lines(path: str | AnyPath, what: str) -> Iterator[str]:
+    """The same, a line at a time."""
+    with reading(path, what), remote.local(path) as own, own.open(encoding="utf-8-sig") as file:
         yield from file
 
 
@@ -81,7 +92,7 @@ def check_outputs(
     """Refuses files to write that would replace an input, each other, or a `folder` to write."""
     paths = [path for path in outputs if path]
     for first, second in itertools.permutations([*paths, *filter(None, [folder])], 2):
-        if second is not folder and first.resolve().is_relative_to(second.resolve()):
+        if second is not folder and _resolved(first).is_relative_to(_resolved(second)):
             raise UserError(f"{first} and {second}: two outputs can't share a name")
     if folder and folder.is_file():
         raise UserError(f"{folder}: is a file; name a folder")
@@ -91,7 +102,7 @@ def check_outputs(
     existing = [path for path in paths if path.exists()]
     for each in inputs if existing else ():
         for path in existing:
-            if os.path.exists(each) and path.samefile(each):
+            if _is_same_file(path, each):
                 raise UserError(f"{path}: is one of the input files")
 
 
@@ -102,6 +113,11 @@ def atomic(path: pathlib.Path, one_of_many: bool = False) -> Iterator[pathlib.Pa
     A second writer is refused, and so what a killed one left can be removed. With `one_of_many`
     the folder isn't searched for that, as it would be for each of its files.
     """
+    if remote.is_uri(path):  # It has no locks.
+        staging = path.with_name(f".{path.name}{PARTIAL}new")
+        with _writing_to(path), remote.uploading(path, staging) as partial:
+            yield partial
+        return
     path = path.resolve()
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise UserError(f"{path}: is a device or a pipe; name a file")
@@ -128,6 +144,11 @@ def atomic_folder(path: pathlib.Path, key: str) -> Iterator[pathlib.Path]:
     Its entries are then moved one by one: `key`, the file that makes it usable, out first and in
     last.
     """
+    if remote.is_uri(path):
+        with _writing_to(path), remote.uploading(path, path / f"{PARTIAL}new", key) as partial:
+            partial.mkdir()
+            yield partial
+        return
     if not path.exists():
         with atomic(path) as partial:
             partial.mkdir()
@@ -159,7 +180,10 @@ def contents(folder: pathlib.Path) -> list[pathlib.Path]:
 
 @contextlib.contextmanager
 def writing(path: pathlib.Path) -> Iterator[TextIO]:
-    """A byte of a file's name that isn't UTF-8 is written as JSON's escape for it."""
+    """Yields a text file that takes the place of `path` on success.
+
+    A byte of a file's name that isn't UTF-8 is written as JSON's escape for it.
+    """
     with (
         atomic(path) as partial,
         partial.open("w", encoding="utf-8", errors="backslashreplace") as file,
@@ -168,6 +192,7 @@ def writing(path: pathlib.Path) -> Iterator[TextIO]:
 
 
 def write_text(path: pathlib.Path, text: str) -> None:
+    """Writes a whole text file, or nothing."""
     with writing(path) as file:
         file.write(text)
 
@@ -206,6 +231,16 @@ def _locked(lock: pathlib.Path, guarded: pathlib.Path) -> Iterator[None]:
             yield
         finally:
             lock.unlink(missing_ok=True)
+
+
+def _resolved(path: AnyPath) -> pathlib.PurePath:
+    return pathlib.PurePath(remote.normalized(str(path))) if remote.is_uri(path) else path.resolve()
+
+
+def _is_same_file(path: AnyPath, other: str | AnyPath) -> bool:
+    if remote.is_uri(path) or remote.is_uri(other):
+        return _resolved(path) == _resolved(remote.as_path(other))
+    return os.path.exists(other) and path.samefile(other)
 
 
 def _move_all(moves: Sequence[tuple[pathlib.Path, pathlib.Path]]) -> None:

@@ -10,8 +10,8 @@ import tensorflow as tf
 from tests import support
 from wsgg.decoding.ranking import Detections, Triples
 from wsgg.layers.linear import Affine
+from wsgg.models.base.model import compiled
 from wsgg.models.cap2sg import beam, duplicates, nms, triples
-from wsgg.training.step import compiled
 from wsgg.utils.boxes import pairwise_iou
 
 IMAGES = 12

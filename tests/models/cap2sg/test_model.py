@@ -5,16 +5,14 @@ import pytest
 import tensorflow as tf
 
 from tests import support
-from wsgg.data import batches
 from wsgg.data.batches import Capacity
 from wsgg.data.scene_graphs import TextGraph
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.layers.dropout import Dropout
-from wsgg.models.cap2sg.decoder import Decoder
+from wsgg.models.base.model import compiled
 from wsgg.models.cap2sg.losses import triple_loss
 from wsgg.models.cap2sg.sequential import other_proposals
-from wsgg.models.loading import new_model
-from wsgg.training.step import Step, compiled
+from wsgg.training.step import Step
 
 GRAPH = TextGraph(["man:old", "horse:red,red,shiny", "unicorn"], [(0, "on", 1), (2, "near", 0)])
 IMAGES = [(6, GRAPH), (3, GRAPH), (1, GRAPH), (0, GRAPH), (4, TextGraph()), (2, TextGraph(["hat"]))]
@@ -28,7 +26,7 @@ SELF_ATTENTION = support.model("""
 
 def build(tmp_path, *overrides):
     run = support.load(tmp_path, *overrides)
-    model, rng = new_model(run), np.random.default_rng(1)
+    model, rng = run.new_model(), np.random.default_rng(1)
     for weight in model.trainable_weights:
         weight.assign(rng.normal(0, 0.4, weight.shape))
     return model, Step(model, run.pipeline.train_config, 0, tf.distribute.get_strategy())
@@ -36,15 +34,11 @@ def build(tmp_path, *overrides):
 
 def batch_of(model, capacity, images=IMAGES):
     rng = np.random.default_rng(0)
-    examples = [
-        batches.make_example(
-            support.random_boxes(rng, count),
-            rng.normal(size=(count, support.WIDTH)),
-            *(graph, model.vocabulary, True, rng),
-        )
+    given = [
+        (support.random_boxes(rng, count), rng.normal(size=(count, support.WIDTH)), graph)
         for count, graph in images
     ]
-    return tf.nest.map_structure(tf.constant, batches.collate(examples, capacity, support.WIDTH))
+    return support.batch(given, model.vocabulary, capacity)
 
 
 @pytest.mark.parametrize("variant", ["", SELF_ATTENTION], ids=["message_passing", "self_attention"])
@@ -64,7 +58,9 @@ def test_every_weight_learns_and_padding_changes_nothing(tmp_path, variant):
     # A softmax cancels these biases.
     cancelled = {"attention_head", "edge_scores", "entity_bias", "attribute_bias", "relation_bias"}
     for name, gradient in gradients.items():
-        assert np.abs(gradient).max() > 1e-5 or name.removesuffix("/bias") in cancelled, name
+        assert (
+            np.abs(gradient).max() > 1e-5 or name.removesuffix("/bias").split("/")[-1] in cancelled
+        ), name
 
 
 def test_a_batch_with_nothing_in_it_has_finite_gradients(tmp_path):
@@ -76,18 +72,25 @@ def test_a_batch_with_nothing_in_it_has_finite_gradients(tmp_path):
 
 def test_predictions_do_not_depend_on_padding_or_neighbours(tmp_path):
     model, _ = build(tmp_path, support.FULL)
-    decoder = Decoder(model, model.vocabulary)
+    decoder = model.decoder()
     decode = compiled(lambda proposals: decoder(proposals))
-    boxes, features, counts = batch_of(model, LOOSE).proposals
+    proposals = batch_of(model, LOOSE).proposals
+    boxes, features, counts, _, _ = proposals
     real = tf.sequence_mask(counts, LOOSE.proposals)[..., None]
     together = decode(
-        batches.Proposals(tf.where(real, boxes, boxes[0, 0]), tf.where(real, features, 9.0), counts)
+        proposals._replace(
+            boxes=tf.where(real, boxes, boxes[0, 0]), features=tf.where(real, features, 9.0)
+        )
     )
     found = np.isfinite(together.final.log_prob).sum(1)
     assert [count > 0 for count in found] == [count > 1 for count in counts]
     for image in range(len(IMAGES)):
         own = slice(image, image + 1)
-        alone = decode(batches.Proposals(boxes[own, :6], features[own, :6], counts[own]))
+        alone = decode(
+            tf.nest.map_structure(
+                lambda each, own=own: each[own, :6] if each.ndim > 1 else each[own], proposals
+            )
+        )
         for ours, theirs in zip(alone[1:3], together[1:3], strict=True):
             kept = np.isfinite(theirs.log_prob[image])
             assert (np.isfinite(ours.log_prob[0]) == kept).all()

@@ -9,13 +9,12 @@ import tensorflow as tf
 
 from tests import support
 from wsgg import config
-from wsgg.data.reader import Reader, TextBatches
+from wsgg.data.reader import RecordReader
 from wsgg.layers.dropout import Dropout
-from wsgg.models import experiment, loading
-from wsgg.models.cap2sg import original
-from wsgg.models.cap2sg.decoder import Decoder
-from wsgg.storage import checkpoints
-from wsgg.training.step import Step, compiled
+from wsgg.models import experiment
+from wsgg.models.base.model import compiled
+from wsgg.training import original
+from wsgg.training.step import Step
 
 CASES = sorted(p.parent for p in support.PARITY.glob("*/expected.json"))
 assert len(CASES) == 6
@@ -39,20 +38,17 @@ def assert_same_ranking(actual, expected):
 def case(request, tmp_path_factory):
     folder = request.param
     run = experiment.load(str(folder / "pipeline.pbtxt"), str(tmp_path_factory.mktemp("model")))
-    model = loading.new_model(run)
+    model = run.new_model()
     options = run.pipeline.train_config
-    weights = original.read_checkpoint(
-        str(folder / "model.ckpt-0"), model, options.optimizer
-    ).weights
-    reader = Reader(config.reader(run.pipeline, "train_reader"), "train_reader")
-    parse = model.options.parse_attribute_in_training
-    text = TextBatches(reader, model.vocabulary, parse, len(reader), seed=0)
+    checkpoint = original.read_checkpoint(str(folder / "model.ckpt-0"), model, options.optimizer)
+    reader = RecordReader(config.reader(run.pipeline, "train_reader"), "train_reader")
+    text = model.text_batches(reader, len(reader), training=True)
     return types.SimpleNamespace(
         model=model,
-        reset=lambda: checkpoints.assign(model.named_weights(), weights, folder),
+        reset=lambda: checkpoint.restore(model.named_weights(), folder),
         step=Step(model, options, 0, tf.distribute.get_strategy()),
-        batch=tf.nest.map_structure(tf.constant, text.unshuffled(range(len(reader)))),
-        graphs=[reader.record(index).text_graphs()[0] for index in range(len(reader))],
+        batch=next(text.in_order()),
+        graphs=[record.text_graphs()[0] for record in reader],
         tensors=dict(np.load(folder / "tensors.npz")),
         expected=json.loads((folder / "expected.json").read_text()),
     )
@@ -104,7 +100,7 @@ def test_total_loss_after_three_steps(case):
 
 
 def test_detections_and_triples(case):
-    decoder = Decoder(case.model, case.model.vocabulary)
+    decoder = case.model.decoder_class(case.model, case.model.vocabulary)
     decoded = compiled(lambda proposals: decoder(proposals))(case.batch.proposals)
     detections, initial, refined = tf.nest.map_structure(lambda value: value.numpy(), decoded[:3])
     words = np.array(decoder.vocabulary.words)

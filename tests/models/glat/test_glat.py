@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from wsgg import config
 from wsgg.data.scene_graphs import TextGraph
 from wsgg.decoding.ranking import NOTHING, Triples
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.glat import GLAT
 from wsgg.models.glat import fusion, masked, node_graphs, nodes
-from wsgg.models.glat.model import Glat
+from wsgg.models.glat.model import GlatModel
 from wsgg.models.glat.node_graphs import NodeGraphs, NodeWords
-from wsgg.protos import model_pb2
 
 SMALL = {"layers": 2, "head_width": 5, "feed_forward_width": 7}
 NO_HEADS = {"global_heads": 0, "subject_heads": 0, "object_heads": 0}
@@ -111,7 +111,8 @@ def test_a_layer_without_heads_is_refused():
 
 
 def test_every_weight_gets_a_gradient_and_the_losses_are_their_formulas():
-    model = Glat(model_pb2.Glat(embedding_dims=12, n_layer=3, head_dims=4), WORDS)
+    text = "model { [Glat.ext] { embedding_dims: 12 n_layer: 3 head_dims: 4 } }"
+    model = GlatModel(config.expand(text, ""), WORDS._asdict())
     graph = WORDS.encode(GRAPH, "")
     assert graph.tolist() == [
         *([3, -1, -1, 3], [4, -1, -1, 4], [5, -1, -1, 5], [1, -1, -1, 0]),

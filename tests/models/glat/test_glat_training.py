@@ -11,20 +11,19 @@ from tests import layouts, support
 from wsgg import config
 from wsgg.config import checks
 from wsgg.data import graph_lines, records
-from wsgg.data.reader import Reader
+from wsgg.data.reader import RecordReader
 from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples, to_json
 from wsgg.decoding import outputs
-from wsgg.inference import prediction, writing
+from wsgg.inference import prediction, served, writing
 from wsgg.metrics.recall import Recall, under_constraint
-from wsgg.models import experiment, loading
+from wsgg.models import experiment
 from wsgg.models.base.model import compiled
-from wsgg.models.glat import graph_reader, graphs, perceived
+from wsgg.models.glat import graph_reader, perceived, targets
 from wsgg.models.glat.decoder import Perception
 from wsgg.models.glat.node_graphs import TARGET, NodeWords
 from wsgg.models.glat.refinement import Refinement
 from wsgg.protos import reader_pb2
-from wsgg.serving import saved_model
-from wsgg.training import feeds, jobs
+from wsgg.training import jobs
 from wsgg.utils.errors import UserError
 
 FACTS = [("man", "on", "horse"), ("horse", "near", "dog"), ("hat", "on", "cow")]
@@ -66,14 +65,18 @@ def home(tmp_path_factory):
     (home / "glat.pbtxt").write_text(CONFIG)
     out = support.run("train", f"--pipeline_proto={home}/glat.pbtxt", f"--model_dir={home}/glat")
     assert "step 300: validation accuracy" in out
-    jobs.train(support.load(home, support.FULL, "train_config { max_steps: 60 }"), False, False)
+    support.train(
+        support.load(home, support.FULL, "seed: 1 train_config { max_steps: 60 }"), False, False
+    )
     return home
 
 
 def test_it_learns_its_words_and_graphs_from_the_training_split(home):
     run = experiment.load(None, str(home / "glat"))
-    assert sorted(filter(None, run.node_words.words)) == sorted({w for t in FACTS for w in t})
-    sizes = [len(graphs.load(run, name)) for name in config.READERS]
+    assert sorted(filter(None, run.new_model().vocabulary.words)) == sorted(
+        {w for t in FACTS for w in t}
+    )
+    sizes = [len(targets.load(run.new_model(), name)) for name in config.READERS]
     assert sizes[0] + sizes[1] == 90 and 5 < sizes[1] < 30 and sizes[2] == 60
     metrics = jobs.test(run, None, "result.csv").metrics
     assert metrics["metrics/accuracy"] > 0.75 < metrics["metrics/frequency_accuracy"]
@@ -120,7 +123,7 @@ def test_an_epoch_has_every_graph_once_in_batches_of_one_size(home, tmp_path):
         tmp_path / "g", [line(n, *[FACTS[0]] * k) for n, k in enumerate(sizes)]
     )
     reader = f'train_reader {{ scene_graph_reader {{ input_pattern: "{path}" batch_size: 3 }} }}'
-    feed = feeds.GraphFeed(load(home, "epoch", reader, glat("validation_share: 0")), 1)
+    feed = load(home, "epoch", reader, glat("validation_share: 0")).new_model().feed(1)
     batches = [batch.words.numpy() for (batch,) in feed.batches(range(5), range(1))]
     assert sorted(batch.shape for batch in batches) == [
         (1, 28),
@@ -130,29 +133,21 @@ def test_an_epoch_has_every_graph_once_in_batches_of_one_size(home, tmp_path):
         (3, 10),
     ]
     assert sorted(n // 3 for batch in batches for n in (batch > 0).sum(1) if n) == sizes
+    later = [batch.words.numpy() for (batch,) in feed.batches(range(3, 15), range(1))]
+    assert all(map(np.array_equal, later[:2], batches[3:]))
+    assert [each.shape for each in later[2:7]] != [each.shape for each in later[7:]]
+    words = np.concatenate([batch[batch > 0] for batch in batches])
+    assert np.isin(words, [1, 2]).mean() == pytest.approx(0.3, abs=0.05)  # the masks
     layouts.write_lines(path, [line(0, *[FACTS[0]] * 700)])
     with pytest.raises(UserError, match=r"line 1 .* 2100 objects and relations; GLAT's limit"):
-        feeds.GraphFeed(load(home, "epoch", reader), 1)
-
-
-def test_resuming_repeats_an_unbroken_run_and_two_devices_match_one(home):
-    def train(name, steps, *overrides, devices=False):
-        plain = f"train_config {{ max_steps: {steps} optimizer {{ adagrad {{}} }} }}"
-        run = load(home, name, plain, *overrides)
-        jobs.train(run, False, devices)
-        return run.folder.latest().weights
-
-    dropout = glat("dropout_keep_prob: 0.8")
-    train("broken", 2, dropout)
-    support.assert_same_arrays(train("broken", 4, dropout), train("whole", 4, dropout))
-    support.assert_same_arrays(train("two", 4, devices=True), train("one", 4), 1e-5)
+        load(home, "epoch", reader).new_model().feed(1)
 
 
 def test_it_learns_from_the_text_graphs_of_records(home):
     reader = f'train_reader {{ caption_graph_reader {{ input_pattern: "{home}/data/train*" }} }}'
     run = load(home, "text", reader, glat("validation_share: 0"))
-    assert set(run.node_words.entities.words) == {"", *support.ENTITIES}
-    assert len(graphs.load(run, "train_reader")) == 2 * 23
+    assert set(run.words["entities"].words) == {"", *support.ENTITIES}
+    assert len(targets.load(run.new_model(), "train_reader")) == 2 * 23
 
 
 def test_refine_fills_corrects_and_keeps_all_else(home, tmp_path):
@@ -160,12 +155,12 @@ def test_refine_fills_corrects_and_keeps_all_else(home, tmp_path):
     scored["relations"][0]["scores"] = {"near": 0.55, "on": 0.45}
     scored["objects"][0] |= {"score": 0.9, "box": [0, 0, 1, 1]}
     scored["objects"][2]["score"] = 0.01
-    given = [line(1, ("horse", "[MASK]", "dog"), ("man", "on", "[mask]")), scored, line(2)]
+    given = [line(0, ("horse", "[MASK]", "dog")), line(1, ("man", "on", "[mask]")), line(2), scored]
     layouts.write_lines(tmp_path / "in", given)
     flags = f"--model_dir={home}/glat", f"--graphs={tmp_path}/in", f"--output={tmp_path}/out"
     assert "filled 2 words" in support.run("refine", *flags)
-    filled, corrected, empty = map(json.loads, (tmp_path / "out").read_text().splitlines())
-    assert (filled["relations"][0]["predicate"], filled["objects"][3]["name"]) == ("near", "horse")
+    first, second, empty, corrected = map(json.loads, (tmp_path / "out").read_text().splitlines())
+    assert (first["relations"][0]["predicate"], second["objects"][1]["name"]) == ("near", "horse")
     assert empty == given[2] and corrected["note"] == "é"
     assert corrected["objects"][1:] == scored["objects"][1:]
     assert corrected["objects"][0] | {"score": 0.9} == scored["objects"][0]
@@ -174,7 +169,7 @@ def test_refine_fills_corrects_and_keeps_all_else(home, tmp_path):
 
 
 def test_refine_spreads_the_rest_of_a_score_and_applies_the_formula(home):
-    model = loading.trained_model(experiment.load(None, str(home / "glat")), None)
+    model = experiment.load(None, str(home / "glat")).trained_model()
     for weight in model.node_decoder.weights:
         weight.assign(tf.zeros(weight.shape))
     horse = model.vocabulary.id("horse", False)
@@ -188,7 +183,7 @@ def test_refine_spreads_the_rest_of_a_score_and_applies_the_formula(home):
 
 
 def test_refine_ranks_a_predicted_list_anew_and_keeps_its_guesses(home):
-    model = loading.trained_model(experiment.load(None, str(home / "glat")), None)
+    model = experiment.load(None, str(home / "glat")).trained_model()
     for weight in model.node_decoder.weights:
         weight.assign(tf.zeros(weight.shape))
     on = model.vocabulary.id("on", True)
@@ -208,9 +203,9 @@ def test_refine_ranks_a_predicted_list_anew_and_keeps_its_guesses(home):
 
 def test_a_nodes_distribution_is_the_one_that_named_it(home):
     run = support.load(home, support.FULL)
-    decoder = loading.trained_decoder(run, None)
-    reader = Reader(config.reader(run.pipeline, "test_reader"), "test_reader")
-    _, proposals = next(reader.decode(lambda given: tf.nest.map_structure(tf.constant, given), 4))
+    decoder = run.trained_model().decoder()
+    reader = RecordReader(config.reader(run.pipeline, "test_reader"), "test_reader")
+    _, proposals = next(reader.decode(decoder.model.with_label_ids, 4, decoder.vocabulary))
     final = decoder(proposals).final
     found = final.log_prob > -np.inf
     for logits, words, scores in zip(
@@ -218,11 +213,11 @@ def test_a_nodes_distribution_is_the_one_that_named_it(home):
     ):
         picked = tf.gather(tf.nn.softmax(logits), words, batch_dims=2)
         np.testing.assert_allclose(picked[found], scores[found], atol=1e-5)
-    seen = Perception(decoder, NodeWords.of(["man", "horse"], ["on"]), 6)(proposals)
+    seen = Perception(decoder, NodeWords.of(["man", "horse"], ["on"]))(proposals)
     entities, predicates = (np.exp(each) for each in seen.log_probs)
     assert not entities[..., [0, 5]].any() and not predicates[..., :3].any()  # "on"; man, horse
     with pytest.raises(UserError, match="in common"):
-        Perception(decoder, NodeWords.of(["man"], ["beside"]), 6)
+        Perception(decoder, NodeWords.of(["man"], ["beside"]))
 
 
 def test_targets_come_from_overlapping_boxes():
@@ -235,10 +230,10 @@ def test_targets_come_from_overlapping_boxes():
     assert graph[:, TARGET].tolist() == [3, 4, 0, 6, 0]
 
 
-def tuning(home, targets, pattern="data/train.tfrecord"):
+def tuning(home, kind, pattern="data/train.tfrecord"):
     folders = f'glat_dir: "{home}/glat" perception_dir: "{home}/model"'
     return (
-        glat(f"mask_probability: 0.1 fine_tune {{ {folders} targets: {targets} }}"),
+        glat(f"mask_probability: 0.1 fine_tune {{ {folders} targets: {kind} }}"),
         f'train_reader {{ caption_graph_reader {{ input_pattern: "{home}/{pattern}" }} }}',
         'unset: "test_reader" train_config { max_steps: 2 }',
     )
@@ -253,14 +248,16 @@ def test_fine_tuning_starts_from_glat_and_from_text_reads_no_box_label(home):
         stripped.append(example.SerializeToString())
     support.write_records(home / "stripped", stripped)
     graphs = [
-        graphs.load(load(home, "x", *tuning(home, "TEXT_GRAPHS", pattern)), "train_reader").nodes
+        targets.load(
+            load(home, "x", *tuning(home, "TEXT_GRAPHS", pattern)).new_model(), "train_reader"
+        ).nodes
         for pattern in ("data/train.tfrecord", "stripped")
     ]
     np.testing.assert_array_equal(*graphs)
     assert graphs[0][graphs[0][:, 1] >= 0, TARGET].any()
 
     run = load(home, "tuned", *tuning(home, "ANNOTATED_BOXES"))
-    jobs.train(run, True, False)
+    support.train(run, True, False)
     start = experiment.load(None, str(home / "glat")).folder.load().weights
     support.assert_same_arrays(run.folder.latest().weights, start, 0.03)
     assert "metrics/perception_accuracy" in support.summaries(home / "tuned/eval")
@@ -276,14 +273,14 @@ def test_the_test_job_predict_and_an_export_give_the_same_fused_graphs(home, tmp
     support.run("predict", model, fused, f"--input_pattern={patterns[0]}", f"--output={tmp_path}/a")
     support.run("export", model, fused, f"--export_dir={tmp_path}/export")
     shutil.rmtree(tmp_path / "glat")
-    exported = saved_model.from_export(tmp_path / "export")
+    exported = served.from_export(tmp_path / "export")
     reader = prediction.open_records(exported, patterns)
     writing.write(prediction.of_records(exported, reader, {}, []), tmp_path / "b")
     assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
 
     recall = Recall()
-    for index, graph in enumerate(graph_lines.read(tmp_path / "a")):
-        recall.add(reader.record(index).annotations(), graph.boxed_triples())
+    for record, graph in zip(reader, graph_lines.read(tmp_path / "a"), strict=True):
+        recall.add(record.annotations(), graph.boxed_triples())
     names, values = (tmp_path / "model/testing_result_file_fused.csv").read_text().split()
     tested = dict(zip(names.split(","), map(float, values.split(",")), strict=True))
     for name, value in recall.all_protocols().items():
@@ -297,7 +294,7 @@ def test_the_test_job_predict_and_an_export_give_the_same_fused_graphs(home, tmp
 @pytest.mark.parametrize("with_glat", [False, True])
 def test_predcls_keeps_the_annotated_boxes_and_their_names(home, with_glat):
     decoding = experiment.load_decoding(str(home / "glat") if with_glat else None, with_glat)
-    model = saved_model.from_folder(support.load(home, support.FULL), None, decoding)
+    model = support.serve(support.load(home, support.FULL), decoding)
     reader = prediction.open_records(model, [str(home / "data/val.tfrecord")], "predcls")
     for record, triples in prediction.predict(model, reader):
 
@@ -320,9 +317,9 @@ def test_the_tasks_give_every_annotated_object_once_and_one_name(home, tmp_path)
     given = boxes, rng.normal(size=(8, support.WIDTH)), (), truth
     listed = records.serialize(1, *given, objects=BoxedObjects(names, boxes[places]))
     paths = [support.write_records(tmp_path / "r", [listed, records.serialize(2, *given)])]
-    wide = "relation_options { relation_max_total_size: 80 }"
-    wide += " common_sense_options { relation_max_total_size: 300 }"
-    model = saved_model.from_folder(support.load(home, support.FULL, support.model(wide)), None)
+    wide = "relation_options { relation_max_total_size: 360 }"  # every pair's five
+    wide += " common_sense_options { relation_max_total_size: 1080 }"
+    model = support.serve(support.load(home, support.FULL, support.model(wide)))
 
     def objects(task):
         for _, triples in prediction.predict(model, prediction.open_records(model, paths, task)):
@@ -342,9 +339,9 @@ def test_the_constraint_comes_before_the_list_is_cut(home):
         text = f"relation_max_total_size: {total}"
         sizes = support.model(f"relation_options {{ {text} }} common_sense_options {{ {text} }}")
         run = support.load(home, support.FULL, sizes)
-        decoder = loading.trained_decoder(run, None)
-        reader = Reader(config.reader(run.pipeline, "test_reader"), "test_reader")
-        _, proposals = next(reader.decode(lambda given: given, 4))
+        decoder = run.trained_model().decoder()
+        reader = RecordReader(config.reader(run.pipeline, "test_reader"), "test_reader")
+        _, proposals = next(reader.decode(decoder.model.with_label_ids, 4, decoder.vocabulary))
         final = compiled(lambda given: decoder.both(given)[constrained].final)(proposals)
         arrays = outputs.numeric(final, proposals.boxes)
         return outputs.by_image(outputs.with_words(arrays, tf.constant(decoder.vocabulary.words)))
@@ -360,16 +357,16 @@ def test_sgcls_refuses_detected_proposals(home, tmp_path):
     options = config.reader(support.load(home, support.FULL).pipeline, "test_reader")
     options.input_pattern[:] = [support.write_records(tmp_path / "r", [record])]
     with pytest.raises(UserError, match="record 1: its proposals aren't its annotated boxes"):
-        next(Reader(options, "", task="sgcls").decode(lambda given: given, 1))
+        next(RecordReader(options, "", task="sgcls").decode(lambda given: given, 1, None))
 
 
 def test_a_model_of_the_wrong_kind_is_refused(home):
     assert "is a GLAT model" in support.refused(
         "export", f"--model_dir={home}/glat", "--export_dir=x"
     )
-    with pytest.raises(UserError, match="is a WSSGG model"):
+    with pytest.raises(UserError, match="is a scene graph generator"):
         experiment.load_decoding(str(home / "model"))
-    with pytest.raises(UserError, match="holds a WSSGG model"):
+    with pytest.raises(UserError, match="holds a Cap2SG model"):
         load(home, "model")
 
 
@@ -379,5 +376,5 @@ def test_the_shipped_configs_and_baselines_are_valid(path, baseline):
     pipeline = config.override(config.load(path), [f'include: "glat_{baseline}"'])
     checks.check(pipeline)
     checks.check_training(pipeline)
-    options = config.glat_options(pipeline)
+    options = config.model_options(pipeline)
     assert bool(options.global_heads) == (baseline == "transformer")

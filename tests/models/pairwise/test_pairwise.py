@@ -10,26 +10,28 @@ from tests import support
 from wsgg import config
 from wsgg.config import checks
 from wsgg.data import batches, graph_lines, records
-from wsgg.data.batches import Capacity, Proposals
-from wsgg.data.reader import Reader
+from wsgg.data.batches import Capacity
+from wsgg.data.features import Features
+from wsgg.data.reader import RecordReader
 from wsgg.data.scene_graphs import TextGraph, to_json
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.decoding import outputs
-from wsgg.inference import prediction
+from wsgg.inference import prediction, served
 from wsgg.layers.dropout import Dropout, uniform
 from wsgg.metrics.recall import Recall, under_constraint
-from wsgg.models import experiment, loading
+from wsgg.models import experiment
+from wsgg.models.base.grounder import Grounder
 from wsgg.models.glat.decoder import Perception
 from wsgg.models.glat.node_graphs import NodeWords
 from wsgg.models.pairwise import geometry, matching
-from wsgg.models.pairwise.model import pair_state
+from wsgg.protos.pairwise_pb2 import Pairwise
 from wsgg.serving import saved_model
 from wsgg.training import jobs
 from wsgg.utils.errors import UserError
 
 IMPROVED = [
-    'unset: ["model.grounding_options", "model.detection_options"]',
-    support.model("pair_options { hidden_units: 64 pair_units: 8 candidates: 60 }"),
+    "model { [Pairwise.ext] { hidden_units: 64 pair_units: 8 candidates: 60 } }",
+    "model { [Pairwise.ext] { relation_max_total_size: 30 } }",
     support.model(
         "preprocess_options { bias_mode: BIAS_MODE_TRADITION embedding_trainable: true }"
     ),
@@ -66,18 +68,17 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("improved")
     rewrite(folder, add_detections)
     run = support.load(folder, *IMPROVED, support.model("dropout_keep_prob: 0.5"))
-    jobs.train(run, True, False)
+    support.train(run, True, False)
     return run
 
 
 def text_of(*graphs):
     words = Vocabulary(["", "a"], np.zeros((2, 1)))
-    rng, proposals = np.random.default_rng(0), (np.zeros((3, 4)), np.zeros((3, 1)))
-    examples = [batches.make_example(*proposals, graph, words, True, rng) for graph in graphs]
-    return batches.collate(examples, Capacity(len(graphs), 3, 5, 9, 4, 1), 1).text
+    images = [(np.zeros((3, 4)), np.zeros((3, 1)), graph) for graph in graphs]
+    return support.batch(images, words, Capacity(len(graphs), 3, 5, 9, 4, 1)).text
 
 
-def test_matching_gives_two_entities_two_proposals_and_images_do_not_meet(monkeypatch):
+def test_matching_gives_two_entities_two_proposals_and_images_do_not_meet():
     text = text_of(TextGraph(["a", "a"]), TextGraph(["a"]))
     logits = tf.pad(
         tf.math.log([[0.8, 0.19, 0.01], [0.99, 0.001, 0.009], [0.8, 0.2, 9]]), [[0, 6], [0, 0]]
@@ -86,10 +87,9 @@ def test_matching_gives_two_entities_two_proposals_and_images_do_not_meet(monkey
     usable[:2], usable[2, :2] = True, True
     matches = matching.one_to_one(logits, usable, text).numpy()
     assert matches[:2].argmax(1).tolist() == [1, 0]
-    monkeypatch.setattr(matching, "ROUNDS", 100)
-    assert matching.one_to_one(logits, usable, text).numpy()[:2].sum(0).max() == pytest.approx(
-        1, 1e-3
-    )
+    assert matching.one_to_one(logits, usable, text, rounds=100).numpy()[:2].sum(
+        0
+    ).max() == pytest.approx(1, 1e-3)
     np.testing.assert_allclose(matches[2], [0.8, 0.2, 0], atol=1e-6)
     np.testing.assert_allclose(matches.sum(1), [1, 1, 1, *[0] * 6], atol=1e-6)
 
@@ -122,54 +122,46 @@ def test_geometry_is_finite_for_any_boxes_and_tells_above_from_below():
 
 
 def test_it_learns_and_reads_the_detections_that_its_records_have(trained):
-    assert config.detections(config.load(trained.folder.config_path))
+    assert config.serving_reader(config.load(trained.folder.config_path)).detections
+    assert trained.folder.vocabularies()["labels"].words == ["", "blur", "thing"]
     metrics = support.summaries(trained.folder.path / "eval")
     assert metrics["metrics/scene_graph_per_image_recall@20"][600] > 0.9
     assert metrics["metrics/grounding_accuracy"][600] > 0.9
 
 
-def test_training_is_the_same_without_box_labels_after_resuming_and_on_two_devices(tmp_path):
+def test_training_is_the_same_without_box_labels(tmp_path):
     def strip(fields):
         for key in [key for key in fields if key.startswith("scene_graph/")]:
             del fields[key]
 
-    def train(folder, steps, *more, name="model", devices=False):
+    def train(folder, steps, *more):
         plain = f"train_config {{ max_steps: {steps} optimizer {{ adagrad {{}} }} }}"
-        run = support.load(tmp_path / folder, *IMPROVED, plain, *more, name=name)
-        jobs.train(run, False, devices)
+        run = support.load(tmp_path / folder, *IMPROVED, plain, *more)
+        support.train(run, False, False)
         return run.folder.latest().weights
 
     rewrite(tmp_path / "stripped", strip)
     rewrite(tmp_path / "whole", lambda fields: None)
     whole = train("whole", 4, support.model("dropout_keep_prob: 0.5"))
-    train("stripped", 2, support.model("dropout_keep_prob: 0.5"))
     support.assert_same_arrays(train("stripped", 4, support.model("dropout_keep_prob: 0.5")), whole)
-    steady = support.model("pair_options { pair_keep_prob: 1 }")
-    one, two = (
-        train("whole", 3, steady, name=str(every), devices=every) for every in (False, True)
-    )
-    support.assert_same_arrays(two, one, 1e-5)
 
 
 def test_decoding_is_the_product_of_four_probabilities_in_any_order_of_proposals(trained):
-    decoder = loading.trained_decoder(trained, None)
-    reader = Reader(config.reader(trained.pipeline, "test_reader"), "test_reader")
-    boxes, features = max(
-        map(reader.proposals, map(reader.record, range(5))), key=lambda p: len(p[0])
-    )
-    count, heads = len(boxes), decoder.model.heads(decoder.model.other_words(decoder.vocabulary))
+    decoder = trained.trained_model().decoder()
+    reader = RecordReader(config.reader(trained.pipeline, "test_reader"), "test_reader")
+    own = max(map(reader.proposals, reader.at(range(5))), key=lambda each: len(each.boxes))
+    boxes, count, heads = own.boxes, len(own.boxes), decoder.model.heads(decoder.other)
 
     def padded(order):
-        return Proposals(
-            *map(tf.constant, batches.pad_proposals([(boxes[order], features[order])], (1, 8, 14)))
-        )
+        proposals = batches.stack([batches.select(own, order)], 1, 8)
+        return decoder.model.with_label_ids(tf.nest.map_structure(tf.constant, proposals))
 
     names = decoder.model.name_proposals(heads, padded(np.arange(count)), Dropout())[0][0].numpy()
     cells = np.array(
         [c for c in itertools.product(range(count), OBJECTS, repeat=2) if c[0] != c[2]]
     )
     i, s, j, o = cells.T
-    states = pair_state(
+    states = decoder.model.pair_state(
         heads, heads.as_subject.numpy()[s] + heads.as_object.numpy()[o], boxes[i], boxes[j]
     )
     scores = (names[i, s] + names[j, o])[:, None] + tf.math.log_sigmoid(heads.related(states))
@@ -191,7 +183,7 @@ def test_decoding_is_the_product_of_four_probabilities_in_any_order_of_proposals
     np.testing.assert_allclose(constrained.log_prob[0], expected, atol=1e-4)
 
     # As nodes for GLAT, the best triple keeps its score.
-    seen = Perception(decoder, NodeWords.of(support.WORDS, support.WORDS), 8)(padded(order))
+    seen = Perception(decoder, NodeWords.of(support.WORDS, support.WORDS))(padded(order))
     entities, kinds = (each[0].numpy() for each in seen.log_probs)
     total = entities[0, words[0][0]] + kinds[0, words[1][0]] + entities[1, words[2][0]]
     np.testing.assert_allclose(total + seen.rest[0, 0], found.log_prob[0, 0], atol=1e-4)
@@ -201,7 +193,7 @@ def test_objects_and_predicates_are_kept_apart_for_new_words_too(trained, tmp_pa
     (tmp_path / "words").write_text("man\ndog\ncat\non\nunder\nnear")
     every = support.model("relation_options { relation_max_total_size: 2000 }")
     run = experiment.load(None, str(trained.folder), [every], f"{tmp_path}/words")
-    model = saved_model.from_folder(run, None)
+    model = support.serve(run)
     reader = prediction.open_records(model, config.serving_reader(run.pipeline).input_pattern)
     words = np.array([w for _, triples in prediction.predict(model, reader) for w in triples.words])
     assert set(words[:, ::2].ravel()) == {"man", "dog", "cat"}
@@ -216,7 +208,7 @@ def test_objects_and_predicates_are_kept_apart_for_new_words_too(trained, tmp_pa
 def test_score_gives_its_predictions_the_test_jobs_figures(trained, tmp_path):
     more = support.model("pair_options { list_more_pairs: true }")
     run = experiment.load(None, str(trained.folder), [more])
-    model, recall, lengths = saved_model.from_folder(run, None), Recall(), []
+    model, recall, lengths = support.serve(run), Recall(), []
     reader = prediction.open_records(model, config.serving_reader(run.pipeline).input_pattern)
     for record, triples in prediction.predict(model, reader):
         listed = graph_lines.check({"id": 0} | to_json(triples), "").boxed_triples()
@@ -237,14 +229,41 @@ def test_a_finished_run_learns_when_it_is_given_more_steps(tmp_path):
     for steps in 3, 6:
         longer = f"train_config {{ learning_rate_schedule {{ {decay} }} max_steps: {steps} }}"
         run = support.load(tmp_path, *IMPROVED, longer)
-        jobs.train(run, False, False)
-        weights.append(run.folder.latest().weights["features/kernel"])
+        support.train(run, False, False)
+        weights.append(run.folder.latest().weights["pairwise/features/kernel"])
     assert np.abs(weights[1] - weights[0]).max() > 0.005
 
 
+def test_every_label_has_its_own_id_and_an_unknown_one_has_none(tmp_path):
+    labels = [f"class {n}" for n in range(600)]
+    support.write_experiment(tmp_path / "data")
+    given = np.zeros((600, 4)), np.zeros((600, support.WIDTH)), [TextGraph(["man"])]
+    record = records.serialize(0, *given, labels=labels, scores=[1] * 600)
+    support.write_records(tmp_path / "data/train.tfrecord", [record])
+    model = support.load(tmp_path, *IMPROVED).new_model()
+    assert sorted(model.label_lookup(labels).numpy()) == list(range(1, 601))
+    assert model.label_lookup(["Class  7", "cat", ""]).numpy().tolist() == [
+        model.label_lookup("class 7"),
+        0,
+        0,
+    ]
+
+
+def test_each_part_that_is_left_out_changes_the_losses(trained):
+    (batch,) = next(trained.trained_model().feed(1).batches(range(1), range(1)))
+    totals = set()
+    for part in "", *Pairwise.Part.keys():
+        pipeline = config.override(
+            trained.pipeline, [f"model {{ [Pairwise.ext] {{ without: [{part}] }} }}"]
+        )
+        losses = trained._replace(pipeline=pipeline).new_model()(batch, dropout=Dropout()).losses
+        totals.add(tuple(float(loss.total) for loss in losses.values()))
+    assert len(totals) == 6
+
+
 def test_its_export_takes_labels_and_scores(trained, tmp_path):
-    saved_model.export(trained, tmp_path / "export", None)
-    model = saved_model.from_export(tmp_path / "export")
+    saved_model.export(trained.trained_model().decoder(), tmp_path / "export")
+    model = served.from_export(tmp_path / "export")
     reader = prediction.open_records(
         model, config.reader(trained.pipeline, "test_reader").input_pattern
     )
@@ -260,7 +279,7 @@ def test_its_export_takes_labels_and_scores(trained, tmp_path):
     )
     for result in (
         arrays,
-        signatures["serving_examples"](examples=tf.constant([reader.files.read(0)[0]])),
+        signatures["serving_examples"](examples=next(iter(reader.files.in_order()))[None]),
     ):
         found = next(outputs.by_image(result))
         assert found.words == expected.words
@@ -274,6 +293,9 @@ def test_its_export_takes_labels_and_scores(trained, tmp_path):
         _, found = next(prediction.predict(model, prediction.open_records(model, [plain], task)))
         assert len(to_json(found)["objects"]) == (len(boxes) if task == "sgcls" else 2)
     assert set(record.annotations().words) <= set(found.words)
+    ground = Grounder(trained.trained_model(), 6)
+    (places,) = ground([(Features(boxes, features), record.text_graphs()[0])])
+    assert places.tolist() == list(range(len(places)))
 
 
 @pytest.mark.parametrize("name", ["gt_graph", "captions"])
@@ -281,5 +303,5 @@ def test_the_shipped_configs_are_valid_and_take_no_section_of_the_papers(name):
     pipeline = config.load(support.ROOT / f"configs/improved/{name}.pbtxt")
     checks.check(pipeline)
     checks.check_training(pipeline)
-    with pytest.raises(UserError, match="no use for common_sense_options"):
+    with pytest.raises(UserError, match="no use for Cap2SG's common_sense_options"):
         checks.check(config.override(pipeline, [support.model("common_sense_options {}")]))

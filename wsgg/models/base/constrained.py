@@ -12,20 +12,24 @@ class ConstrainedDecoder(BaseDecoder):
     def __init__(self, decoder: BaseDecoder) -> None:
         self._decoder = decoder
         self.model, self.vocabulary = decoder.model, decoder.vocabulary
-        self.variables = decoder.variables
+        self.variables, self.stages = decoder.variables, decoder.stages
 
     def __call__(
         self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = True
     ) -> Decoded:
+        """The inner decoder's triples under the constraint, whatever `constrained` says."""
         if names is None:
             names = tf.zeros(tf.shape(proposals.boxes)[:2], tf.int32)
         return self._decoder(proposals, names, constrained=True)
 
     def both(self, proposals: Proposals, names: tf.Tensor | None = None) -> list[Decoded]:
+        """The same result twice, as the constraint always holds."""
         return [self(proposals, names)] * 2
 
     def refresh(self) -> None:
+        """Passes it on to the decoder inside."""
         self._decoder.refresh()
 
     def batch_size(self, proposals: int) -> int:
+        """That of the decoder inside."""
         return self._decoder.batch_size(proposals)

@@ -1,38 +1,180 @@
-"""What the training loop needs of a model."""
+"""The interface between a model and the trainer, storage and the commands."""
 
+import base64
+import collections
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import keras
 import tensorflow as tf
 
-from wsgg.models.cap2sg.losses import Mean
+from wsgg import config
+from wsgg.data import vocabulary
+from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.data.vocabulary import Vocabularies
+from wsgg.layers.mean import Mean
+from wsgg.protos.pipeline_pb2 import Pipeline
+from wsgg.storage.folder import ModelFolder
+from wsgg.utils import runtime
+
+if TYPE_CHECKING:
+    from wsgg.models.base.decoder import Decoding
 
 compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
 
 
 class Outputs(NamedTuple):
-    losses: dict[str, Mean]  # before `Model.loss_weight`
+    """What a model makes of a training batch."""
+
+    losses: dict[str, Mean]  # by name, before `BaseModel.loss_weight`
     tensors: dict[str, Any]  # what they were computed from
 
 
-class Model(keras.Model):
-    """`model(batch, dropout=...)` gives `Outputs`. Every weight exists once it is constructed."""
+class Feed(Protocol):
+    """A model's training batches."""
 
-    def batch_spec(self) -> Any:
-        """Sizes are left open, so that Python traces once and only XLA sees each new shape."""
+    batch_size: int
+    unit: str  # what a batch is of, such as "images"
+    summary: str  # the data's size, for the log
+
+    def batches(self, steps: range, replicas: range) -> Iterator[list[Any]]:
+        """For each step, these replicas' shares of a batch that the seed and the step decide."""
+
+
+class Evaluation(NamedTuple):
+    """The result of measuring a model's weights."""
+
+    metrics: dict[str, float]
+    score: float | None  # what chooses the best checkpoint; None if nothing could be measured
+    summary: str  # one line of the main figures, or of why there are none
+    samples: Sequence[tuple[BoxedTriples, BoxedTriples]] = ()  # predictions and annotations
+    report: str = ""  # what the test job prints besides
+    predicates: str = ""  # a CSV of recall per predicate
+
+
+class Evaluator(Protocol):
+    """Measures a model's current weights on one reader's data."""
+
+    identity: list[object]  # Scores can be compared only if this is equal.
+
+    def evaluate(self) -> Evaluation:
+        """Its metrics."""
+
+    def losses(self) -> dict[str, float]:
+        """Its weighted losses without dropout, and their "total"; none if there are no targets."""
+
+
+class TestOptions(NamedTuple):
+    """What the test job's flags ask of a scene graph generator."""
+
+    task: str = ""  # one of tasks.TITLES, or "" for the records' own proposals
+    grounding: bool = False  # whether to measure that too
+    decoding: "Decoding | None" = None
+
+
+class BaseModel(keras.Model):
+    """A Keras model that says how it is set up, fed and measured. `registry.register` adds one.
+
+    `model(batch, dropout=Dropout(...))` gives `Outputs`, and must compile under XLA. All weights
+    are made in `make_layers`. Most new models extend `GraphGenerator`, which has the rest.
+    """
+
+    kind: ClassVar[str]  # one of the registry's
+    # The endings of the settings that change what is predicted, but not what is learnt.
+    prediction_settings: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, pipeline: Pipeline, vocabularies: Vocabularies) -> None:
+        super().__init__(name=config.model_name(pipeline).lower())
+        runtime.use_full_float32()
+        self.pipeline, self.options = pipeline, config.model_options(pipeline)
+        self.vocabularies = vocabularies
+        self.build()
+
+    # Before there is a model.
+
+    @classmethod
+    def check(cls, pipeline: Pipeline) -> None:
+        """Refuses a config that this model can't use, through `config.checks.need`."""
+
+    @classmethod
+    def set_up(cls, pipeline: Pipeline) -> Vocabularies:
+        """For a new folder: fills in what the config leaves to the data, and reads the words."""
         raise NotImplementedError
 
-    def loss_weight(self, name: str) -> float:
+    @classmethod
+    def reuse_words(
+        cls, pipeline: Pipeline, folder: ModelFolder, given: Collection[str]
+    ) -> Vocabularies:
+        """The words of a trained model. `given` are the settings that a command names anew."""
+        return folder.vocabularies()
+
+    # Making it.
+
+    def make_layers(self) -> None:
+        """Makes and builds every layer. Each needs a name, as checkpoints have weights by name."""
         raise NotImplementedError
 
-    def regularization(self) -> tf.Tensor:
-        raise NotImplementedError
-
-    def trains(self, loss: str) -> bool:
-        """Whether a loss can be other than zero in training."""
-        return self.loss_weight(loss) > 0
+    def build(self, input_shape: None = None) -> None:
+        """Keras calls this in the model's name scope, which gives each weight its whole path."""
+        self.make_layers()
 
     def named_weights(self) -> dict[str, keras.Variable]:
-        """By their names in checkpoints: layer/weight."""
-        return {"/".join(weight.path.split("/")[-2:]): weight for weight in self.weights}
+        """Each weight by its path, such as "cap2sg/sequential/lstm/kernel"."""
+        (path, count), *_ = collections.Counter(w.path for w in self.weights).most_common(1)
+        if count > 1:
+            raise ValueError(f"{count} weights have the path {path}; name their layers apart")
+        return {weight.path: weight for weight in self.weights}
+
+    # Training it.
+
+    def batch_spec(self) -> Any:
+        """Its batches' TensorSpecs. Sizes are open, so Python traces once, and XLA sees shapes."""
+        raise NotImplementedError
+
+    def feed(self, replicas: int) -> Feed:
+        """Its training batches, for so many devices in all."""
+        raise NotImplementedError
+
+    def start_training(self) -> None:
+        """Called before a new run's first step, to start from other weights than random ones."""
+
+    def loss_weight(self, name: str) -> float:
+        """What a loss is multiplied by in the total."""
+        return 1.0
+
+    def trains(self, loss: str) -> bool:
+        """Whether a loss can be other than zero in training. If not, it isn't computed."""
+        return self.loss_weight(loss) > 0
+
+    def regularization(self) -> tf.Tensor:
+        """The part of the total loss that depends on the weights alone."""
+        return tf.constant(0.0)
+
+    # Measuring it.
+
+    @classmethod
+    def can_validate(cls, pipeline: Pipeline) -> bool:
+        """Whether the config has validation data."""
+        return pipeline.HasField("eval_reader")
+
+    def validation(self) -> Evaluator:
+        """What measures it during training."""
+        raise NotImplementedError
+
+    def test(self, options: TestOptions) -> Evaluation:
+        """Measures it on test_reader. Data that has nothing to measure is refused."""
+        raise NotImplementedError
+
+    # Saving it as .keras.
+
+    def get_config(self) -> dict[str, str]:
+        """Its config and its words, so that a .keras file needs nothing beside it."""
+        words = base64.b64encode(vocabulary.to_bytes(self.vocabularies)).decode()
+        return {"pipeline": config.to_text(self.pipeline), "vocabularies": words}
+
+    @classmethod
+    def from_config(cls, saved: dict[str, str]) -> "BaseModel":
+        """The reverse of `get_config`, with initial weights."""
+        words = vocabulary.from_bytes(base64.b64decode(saved["vocabularies"]))
+        return cls(config.expand(saved["pipeline"], "the .keras file's config"), words)

@@ -1,6 +1,7 @@
 """WSSGG as it predicts: proposals to ranked triples, over one vocabulary, with no text."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
@@ -9,32 +10,37 @@ from wsgg.data.batches import Proposals
 from wsgg.decoding import constraint
 from wsgg.decoding.ranking import NOTHING, Detections, Triples, joined, repeats, take
 from wsgg.layers.linear import Affine, product
-from wsgg.models.base.decoder import Decoded, FoldedDecoder, WordLogits
+from wsgg.models.base.decoder import Decoded, ModelDecoder, WordLogits
 from wsgg.models.cap2sg import beam, duplicates, nms, triples
-from wsgg.models.cap2sg.model import Cap2SG
-from wsgg.protos.model_pb2 import CommonSenseOptions
+from wsgg.protos.cap2sg_pb2 import CommonSenseOptions
 from wsgg.utils.boxes import pairwise_iou
 
+if TYPE_CHECKING:
+    from wsgg.models.cap2sg.model import Cap2SGModel
 
-class Decoder(FoldedDecoder):
-    model: Cap2SG
+
+class Cap2SGDecoder(ModelDecoder):
+    """Detections, then section 3.3's initial triples, then section 3.5's refined ones."""
+
+    model: "Cap2SGModel"
 
     def __call__(
         self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False
     ) -> Decoded:
+        """The detections, the initial triples and the refined ones: see `BaseDecoder`."""
         return self._decode(proposals, names, [constrained])[0]
 
     def both(self, proposals: Proposals, names: tf.Tensor | None = None) -> list[Decoded]:
+        """Both results at once, so that the LSTM reads a pair that they share only once."""
         return self._decode(proposals, names, [False, True])
 
     def _decode(
         self, proposals: Proposals, names: tf.Tensor | None, constraints: list[bool]
     ) -> list[Decoded]:
         """A result for each of `constraints`. A pair that several have is searched once."""
-        options, weights, dtype = self.model.options, self._weights, self.model.feature_dtype
-        boxes, features, counts = proposals.boxes, self._features(proposals), proposals.counts
-        iou = pairwise_iou(boxes, boxes, tf)
-        real = tf.range(tf.shape(boxes)[1]) < counts[:, None]
+        options, weights, dtype = self.model.options, self.folded, self.model.feature_dtype
+        features, real = self._features(proposals), proposals.real()
+        iou = pairwise_iou(proposals.boxes, proposals.boxes, tf)
 
         def probabilities(head: str, words: np.ndarray) -> tf.Tensor:
             counted = real[..., None] & words
@@ -101,7 +107,8 @@ class Decoder(FoldedDecoder):
     def word_logits(
         self, proposals: Proposals, ranked: Triples, names: tf.Tensor | None = None
     ) -> WordLogits:
-        weights, dtype = self._weights, self.model.feature_dtype
+        """The LSTM's logits on each triple's words or, without one, the heads'."""
+        weights, dtype = self.folded, self.model.feature_dtype
         features, ends = (
             self._features(proposals),
             (ranked.subject_proposals, ranked.object_proposals),
@@ -118,18 +125,21 @@ class Decoder(FoldedDecoder):
         predicates = tf.minimum(as_subject, as_object)
         return WordLogits(take(detection, ends[0]), predicates, take(detection, ends[1]))
 
-    def _largest(self, proposals: int) -> int:
+    def largest_tensor(self, proposals: int) -> int:
+        """Of every two detections or triples, or of the triples' logits."""
         options = self.model.options
         triples = options.relation_options.relation_max_total_size
-        return max(triples, options.detection_options.post_process.max_total_size) ** 2
+        detections = options.detection_options.post_process.max_total_size
+        return max(max(triples, detections) ** 2, triples * len(self.vocabulary))
 
     def _features(self, proposals: Proposals) -> tf.Tensor:
         if not self.model.hidden:
             return proposals.features
-        return tf.nn.relu6(self._weights["hidden"](proposals.features, self.model.feature_dtype))
+        return tf.nn.relu6(self.folded["hidden"](proposals.features, self.model.feature_dtype))
 
-    def _fold(self) -> dict:
-        model, words = self.model, self.model.words.lookup(self._other)
+    def fold(self) -> dict:
+        """The heads and the LSTM, with the word vectors multiplied in."""
+        model, words = self.model, self.model.words.lookup(self.other)
         last = model.options.detection_options.num_iterations - 1
         weights: dict = {
             "detection": words.scorer(

@@ -5,6 +5,7 @@ import tensorflow as tf
 from wsgg.data.batches import TextGraphs
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.linear import Started
+from wsgg.layers.word_columns import word_columns
 
 _HIDDEN, _PADDING = -1e9, -2e9  # If dropout hides every proposal, they share the attention evenly.
 
@@ -26,13 +27,6 @@ def attend(
 def pool(attention: tf.Tensor, logits: Started, text: TextGraphs) -> tf.Tensor:
     """A x logits: [M, N] and [B, N, V] to [M, V]."""
     return logits.rest(_by_node(_by_image(attention, text) @ logits.values, text))
-
-
-def word_columns(values: tf.Tensor, images: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-    """values[image, :, word] for each of L (image, word): [B, N, V] to [L, N]."""
-    proposals, size = tf.shape(values)[1], values.shape[2]
-    rows = images[:, None] * proposals + tf.range(proposals)
-    return tf.gather(tf.reshape(values, [-1]), rows * size + words[:, None])
 
 
 def word_probabilities(logits: tf.Tensor, text: TextGraphs) -> tf.Tensor:

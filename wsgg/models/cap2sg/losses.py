@@ -1,25 +1,9 @@
 """The cross-entropies of sections 3.2 to 3.5. No target is built as a row over the vocabulary."""
 
-from typing import NamedTuple
-
 import tensorflow as tf
 
-from wsgg.models.cap2sg.grounding import word_columns
-
-
-class Mean(NamedTuple):
-    """A loss before its division, so that replicas can add their counts first."""
-
-    total: tf.Tensor
-    count: tf.Tensor
-
-    @classmethod
-    def of(cls, losses: tf.Tensor, counted: tf.Tensor) -> "Mean":
-        count = tf.reduce_sum(tf.cast(counted, tf.float32))
-        return cls(tf.reduce_sum(tf.where(counted, losses, 0.0)), count)
-
-    def value(self) -> tf.Tensor:
-        return self.total / (self.count + 1e-6)
+from wsgg.layers.mean import Mean
+from wsgg.layers.word_columns import word_columns
 
 
 def word_loss(logits: tf.Tensor, words: tf.Tensor) -> Mean:

@@ -5,17 +5,22 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
+from wsgg import config
+from wsgg.config.checks import need
 from wsgg.data.batches import Batch, TextGraphs
-from wsgg.data.vocabulary import Vocabulary
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.linear import Affine, Started, dense, start_together
-from wsgg.layers.word_table import OtherWords, Words
-from wsgg.models.base.generator import TextModel
+from wsgg.layers.word_table import Embeddings, OtherWords
+from wsgg.models import registry
+from wsgg.models.base.generator import GraphGenerator
 from wsgg.models.base.model import Outputs
 from wsgg.models.cap2sg import grounding, phrasal
+from wsgg.models.cap2sg.decoder import Cap2SGDecoder
 from wsgg.models.cap2sg.losses import instance_loss, text_loss, triple_loss, word_loss
 from wsgg.models.cap2sg.sequential import KeepProbs, TripleLSTM, other_proposals
-from wsgg.protos import model_pb2
+from wsgg.protos import cap2sg_pb2, model_pb2
+from wsgg.protos.pipeline_pb2 import Pipeline
+from wsgg.utils import limits
 from wsgg.utils.boxes import pairwise_iou
 
 _TYPICAL_ROWS = 32 * 20  # proposals in a batch; it decides only the order of products
@@ -25,7 +30,7 @@ class _Context(NamedTuple):
     """What every section reads."""
 
     text: TextGraphs
-    words: Words
+    words: Embeddings
     heads: dict[str, Started]  # each finishes as logits [B, N, V], or keys [B, N, W]
     real: tf.Tensor  # [B, N]: which proposals aren't padding
     iou: tf.Tensor  # [B, N, N]
@@ -37,11 +42,50 @@ class _Context(NamedTuple):
         return tf.gather_nd(self.iou, places) > threshold
 
 
-class Cap2SG(TextModel):
-    """Its losses have the original's names. All shapes but widths may be dynamic."""
+@registry.register(cap2sg_pb2.Cap2SG)
+class Cap2SGModel(GraphGenerator):
+    """Sections 3.1 to 3.5 of the paper. Its losses and weights have the original's names."""
 
-    def __init__(self, options: model_pb2.Cap2SG, vocabulary: Vocabulary, feature_width: int):
-        super().__init__(options, vocabulary, feature_width)
+    options: cap2sg_pb2.Cap2SG
+    decoder_class = Cap2SGDecoder
+    infers_roles = False  # In the original, any word can take any place in a triple.
+
+    @classmethod
+    def check(cls, pipeline: Pipeline) -> None:
+        """Refuses contradictory graph networks, and too many beams."""
+        super().check(pipeline)
+        options = config.model_options(pipeline)
+        width = options.preprocess_options.embedding_dims
+        network = options.linguistic_options.graph_network
+        if options.HasField("linguistic_options"):
+            need(
+                bool(network.WhichOneof("network")),
+                "graph_network needs message_passing, self_attention or no_graph",
+            )
+        passing, attention = network.message_passing, network.self_attention
+        need(
+            not (passing.use_reverse_edges and passing.add_bi_directional_edges),
+            "message_passing.use_reverse_edges needs add_bi_directional_edges: false",
+        )
+        need(
+            attention.key_dims % attention.n_head == 0 == width % attention.n_head,
+            f"self_attention.n_head ({attention.n_head}) must divide key_dims and embedding_dims",
+        )
+        if options.HasField("common_sense_options"):
+            beams = (
+                options.relation_options.relation_max_total_size
+                * options.common_sense_options.beam_size
+            )
+            need(
+                beams <= limits.TRIPLES,
+                f"relation_options.relation_max_total_size x beam_size is {beams}; "
+                f"the limit is {limits.TRIPLES}",
+            )
+
+    def make_layers(self) -> None:
+        """The phrasal network, a head for each use of the features, and the LSTM."""
+        options, feature_width = self.options, self.feature_width
+        self.feature_dtype = tf.bfloat16 if options.precision == model_pb2.BFLOAT16 else tf.float32
         detection, width = options.detection_options, options.preprocess_options.embedding_dims
         self.hidden = None
         if options.HasField("hidden_units"):
@@ -70,11 +114,10 @@ class Cap2SG(TextModel):
             self.sequential = TripleLSTM(
                 visual_width, width, lstm.rnn_hidden_units, KeepProbs(*keep), self.feature_dtype
             )
-        self.built = True
 
     def call(self, batch: Batch, *, dropout: Dropout, other: OtherWords | None = None) -> Outputs:
-        """`other` is the vocabulary of the batch's word ids, if it isn't the model's own."""
-        boxes, features, counts = batch.proposals
+        """The losses of all sections. `other` is the batch's vocabulary, if not the model's own."""
+        boxes, features, counts, _, _ = batch.proposals
         features = dropout(features, self.options.dropout_keep_prob)
         if self.hidden:
             features = Affine.of(self.hidden)(features, self.feature_dtype)
@@ -92,9 +135,8 @@ class Cap2SG(TextModel):
                 heads |= start_together({name: head}, features, self.feature_dtype)
         heads |= start_together(learning, features, self.feature_dtype)
 
-        real = tf.range(tf.shape(boxes)[1]) < counts[:, None]
         iou = pairwise_iou(boxes, boxes, tf)
-        context = _Context(batch.text, words, heads, real, iou, dropout)
+        context = _Context(batch.text, words, heads, batch.proposals.real(), iou, dropout)
 
         initial, grounding_part = self._ground(context)
         refined, detection_part = self._detect(context, initial)
@@ -229,11 +271,13 @@ class Cap2SG(TextModel):
         return Outputs(losses, tensors)
 
     def loss_weight(self, name: str) -> float:
+        """The `loss_weight` of the config's section that the loss is named after."""
         if name == "common_sense/triple/entropy_loss":
             return self.options.common_sense_options.triple_loss_weight
         return getattr(self.options, f"{name.split('/')[0]}_options").loss_weight
 
     def trains(self, loss: str) -> bool:
+        """Without attributes in training, their losses have no targets."""
         has_targets = self.options.parse_attribute_in_training or "/attribute/" not in loss
         return has_targets and super().trains(loss)
 
@@ -242,14 +286,14 @@ class Cap2SG(TextModel):
         layers = [*self.heads.values(), *self.words.bias_layers]
         layers += [self.hidden] if self.hidden else []
         layers += [self.sequential.to_logit] if self.sequential else []
-        decays = [(layer, self.options.weight_decay) for layer in layers]
+        decays = [(layer.kernel, self.options.weight_decay) for layer in layers]
         if isinstance(self.phrasal, phrasal.MessagePassing):
             decay = self.options.linguistic_options.weight_decay
-            decays += [(self.phrasal.edge, decay), (self.phrasal.score, decay)]
-        return tf.add_n([decay * tf.nn.l2_loss(layer.kernel) for layer, decay in decays])
+            decays += [(kernel, decay) for kernel in self.phrasal.edge_update.kernels]
+        return tf.add_n([decay * tf.nn.l2_loss(kernel) for kernel, decay in decays])
 
 
-def _phrasal_network(options: model_pb2.GraphNetwork, width: int) -> keras.layers.Layer | None:
+def _phrasal_network(options: cap2sg_pb2.GraphNetwork, width: int) -> keras.layers.Layer | None:
     passing, attention = options.message_passing, options.self_attention
     if options.HasField("message_passing") and passing.n_layer:
         return phrasal.MessagePassing(

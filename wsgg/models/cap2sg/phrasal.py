@@ -40,23 +40,70 @@ def _graph(
     )
 
 
-def _softmax_over_arrivals(graph: graphs.GraphsTuple) -> tf.Tensor:
-    def at_receiver(edges: tf.Tensor, reducer: object) -> tf.Tensor:
-        nodes = blocks.ReceivedEdgesToNodesAggregator(reducer)(graph.replace(edges=edges))
-        return blocks.broadcast_receiver_nodes_to_edges(graph.replace(nodes=nodes))
+def _adopt(layer: keras.layers.Layer, name: str, **variables: tf.Variable) -> None:
+    """Makes a Sonnet module's variables the layer's weights too. Keras doesn't see them itself."""
+    with keras.name_scope(name):
+        weights = [keras.Variable(value, name=key) for key, value in variables.items()]
+    setattr(layer, f"{name}_weights", weights)
 
-    largest = tf.stop_gradient(at_receiver(graph.edges, tf.math.unsorted_segment_max))
-    weights = tf.exp(graph.edges - largest)
-    return weights / at_receiver(weights, tf.math.unsorted_segment_sum)
+
+class EdgeUpdate(snt.Module):
+    """With z = [edge, receiver, sender] for each edge: edge = linear(z), score = linear(z).
+
+    It is an EdgeBlock with a linear model, in a third of the arithmetic: a linear layer on z is a
+    sum of three, so each is applied before its input is copied to the edges.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(name="edge_update")
+        start = keras.initializers.TruncatedNormal
+        self.kernels = [
+            tf.Variable(start(stddev=1 / math.sqrt(3 * width))([3 * width, units]))
+            for units in (width, 1)
+        ]
+        self.biases = [tf.Variable(tf.zeros(units)) for units in (width, 1)]
+
+    def own_part(self, edges: tf.Tensor) -> tf.Tensor:
+        """What edges [E, W] add to their own update: [E, W + 1]. Both directions share it."""
+        return edges @ self._parts()[0]
+
+    def __call__(self, graph: graphs.GraphsTuple) -> graphs.GraphsTuple:
+        """From edges that are `own_part`s to the new edges, with their scores as a last column."""
+        _, of_receiver, of_sender = self._parts()
+        receivers = graph.replace(nodes=graph.nodes @ of_receiver + tf.concat(self.biases, 0))
+        senders = graph.replace(nodes=graph.nodes @ of_sender)
+        edges = graph.edges + blocks.broadcast_receiver_nodes_to_edges(receivers)
+        return graph.replace(edges=edges + blocks.broadcast_sender_nodes_to_edges(senders))
+
+    def _parts(self) -> list[tf.Tensor]:
+        return tf.split(tf.concat(list(self.kernels), 1), 3)
+
+
+class NodeUpdate(snt.Module):
+    """node = the sum over its arriving edges of softmax(scale x score) x edge."""
+
+    def __init__(self, scale: float, keep_prob: float) -> None:
+        super().__init__(name="node_update")
+        self._scale, self._keep_prob = scale, keep_prob
+        self._sum = blocks.ReceivedEdgesToNodesAggregator(tf.math.unsorted_segment_sum)
+        self._max = blocks.ReceivedEdgesToNodesAggregator(tf.math.unsorted_segment_max)
+
+    def __call__(self, graph: graphs.GraphsTuple, dropout: Dropout) -> graphs.GraphsTuple:
+        """From `EdgeUpdate`'s result to the new nodes, and the edges without their scores."""
+
+        def at_receiver(aggregate: snt.Module, values: tf.Tensor) -> tf.Tensor:
+            nodes = aggregate(graph.replace(edges=values))
+            return blocks.broadcast_receiver_nodes_to_edges(graph.replace(nodes=nodes))
+
+        edges, scores = tf.split(graph.edges, [graph.nodes.shape[1], 1], 1)
+        scores *= self._scale
+        weights = tf.exp(scores - tf.stop_gradient(at_receiver(self._max, scores)))
+        weights = dropout(weights / at_receiver(self._sum, weights), self._keep_prob)
+        return graph.replace(nodes=self._sum(graph.replace(edges=weights * edges)), edges=edges)
 
 
 class MessagePassing(keras.layers.Layer):
-    """With z = [edge, receiver, sender], each round makes
-
-        edge = linear(z),  node = the sum over arriving edges of softmax(scale x score(z)) x edge.
-
-    Rounds share their weights. The result is the first node plus the last.
-    """
+    """The paper's network: rounds of `EdgeUpdate` and `NodeUpdate`, which share their weights."""
 
     def __init__(
         self,
@@ -69,12 +116,12 @@ class MessagePassing(keras.layers.Layer):
     ) -> None:
         super().__init__(name="message_passing")
         self.rounds, self.bidirectional, self.reverse = rounds, bidirectional, reverse
-        self.scale, self.keep_prob = scale, keep_prob
-        deviation = 1 / math.sqrt(3 * width)
-        self.edge, self.score = (
-            dense(name, 3 * width, units, keras.initializers.TruncatedNormal(stddev=deviation))
-            for name, units in [("edge_values", width), ("edge_scores", 1)]
-        )
+        self.edge_update, self.node_update = EdgeUpdate(width), NodeUpdate(scale, keep_prob)
+        parts = zip(self.edge_update.kernels, self.edge_update.biases, strict=True)
+        with keras.name_scope(self.name):
+            for name, (kernel, bias) in zip(("edge_values", "edge_scores"), parts, strict=True):
+                _adopt(self, name, kernel=kernel, bias=bias)
+        self.built = True
 
     def call(
         self,
@@ -85,23 +132,13 @@ class MessagePassing(keras.layers.Layer):
         *,
         dropout: Dropout,
     ) -> tf.Tensor:
+        """Nodes [M, W], and edges [K, W] with their ends [K], to each node plus its last state."""
         ends = (objects, subjects) if self.reverse else (subjects, objects)
-        # A linear layer on z is a sum of three. Each is applied before its input is copied to the
-        # edges, which is a third of the work of an EdgeBlock. The score is the last column.
-        kernel = tf.concat([self.edge.kernel, self.score.kernel], 1)
-        bias = tf.concat([self.edge.bias, self.score.bias], 0)
-        of_edge, of_receiver, of_sender = tf.split(kernel, 3)
-        graph = _graph(nodes, edges @ of_edge, *ends, self.bidirectional, self_loops=True)
-        sum_arrivals = blocks.ReceivedEdgesToNodesAggregator(tf.math.unsorted_segment_sum)
+        edges = self.edge_update.own_part(edges)
+        graph = _graph(nodes, edges, *ends, self.bidirectional, self_loops=True)
         for _ in range(self.rounds):
-            receivers = graph.replace(nodes=graph.nodes @ of_receiver + bias)
-            senders = graph.replace(nodes=graph.nodes @ of_sender)
-            both = graph.edges + blocks.broadcast_receiver_nodes_to_edges(receivers)
-            both += blocks.broadcast_sender_nodes_to_edges(senders)
-            edges, scores = tf.split(both, [nodes.shape[1], 1], 1)
-            weights = _softmax_over_arrivals(graph.replace(edges=self.scale * scores))
-            arrived = sum_arrivals(graph.replace(edges=dropout(weights, self.keep_prob) * edges))
-            graph = graph.replace(nodes=arrived, edges=edges @ of_edge)
+            graph = self.node_update(self.edge_update(graph), dropout)
+            graph = graph.replace(edges=self.edge_update.own_part(graph.edges))
         return nodes + graph.nodes
 
 
@@ -124,20 +161,19 @@ class SelfAttention(keras.layers.Layer):
         super().__init__(name="self_attention")
         self.rounds, self.heads = rounds, heads
         self.bidirectional, self.self_loops = bidirectional, self_loops
-        if rounds:
-            self.node_keys = dense("node_keys", width, key_width, "glorot_uniform", False)
-            self.node_queries = dense("node_queries", width, key_width, "glorot_uniform", False)
-        self.node_states = dense("node_states", width, width, "glorot_uniform")
-
         # Glorot uniform per gate, biases included, as Sonnet 1 had it.
         uniform = snt.initializers.RandomUniform(-math.sqrt(3 / width), math.sqrt(3 / width))
-        gru = snt.GRU(width, uniform, uniform, uniform)
+        self.gru = gru = snt.GRU(width, uniform, uniform, uniform)
         gru(tf.zeros([1, width]), gru.initial_state(1))
-        self.gru = gru
-        # Keras doesn't see Sonnet's variables unless they are wrapped.
-        owned = {"kernel": gru.input_to_hidden, "recurrent": gru.hidden_to_hidden, "bias": gru.b}
-        with keras.name_scope("gru"):
-            self.gru_weights = [keras.Variable(value, name=name) for name, value in owned.items()]
+        with keras.name_scope(self.name):
+            if rounds:
+                self.node_keys = dense("node_keys", width, key_width, "glorot_uniform", False)
+                self.node_queries = dense("node_queries", width, key_width, "glorot_uniform", False)
+            self.node_states = dense("node_states", width, width, "glorot_uniform")
+            _adopt(
+                self, "gru", kernel=gru.input_to_hidden, recurrent=gru.hidden_to_hidden, bias=gru.b
+            )
+        self.built = True
 
     def call(
         self,
@@ -148,6 +184,7 @@ class SelfAttention(keras.layers.Layer):
         *,
         dropout: Dropout,
     ) -> tf.Tensor:
+        """Nodes [M, W], and edges [K, W] with their ends [K], to new nodes [M, W]."""
         graph = _graph(nodes, edges, subjects, objects, self.bidirectional, self.self_loops)
 
         def by_head(rows: tf.Tensor) -> tf.Tensor:

@@ -17,6 +17,8 @@ from wsgg.layers.linear import dense, product
 
 
 class KeepProbs(NamedTuple):
+    """The LSTM's dropout, as the probability of keeping a number in each place."""
+
     input: float
     output: float
     state: float
@@ -37,6 +39,8 @@ def other_proposals(proposals: tf.Tensor, counts: tf.Tensor, draws: tf.Tensor) -
 
 
 class TripleLSTM(keras.layers.Layer):
+    """The LSTM as it is trained, on the true words. beam.py searches with its weights."""
+
     def __init__(
         self,
         visual_width: int,
@@ -48,14 +52,16 @@ class TripleLSTM(keras.layers.Layer):
         super().__init__(name="sequential")
         self.keep, self.visual_dtype = keep, visual_dtype
         self.rows = (visual_width, word_width, units)
-        self.cell = dense("lstm", sum(self.rows), 4 * units, "glorot_uniform")
-        self.to_words = None
-        if units != word_width:
-            self.to_words = dense("lstm_words", units, word_width, "glorot_normal")
-        self.to_logit = dense("triple_logits", units, 1, "glorot_normal")
+        with keras.name_scope(self.name):
+            self.cell = dense("lstm", sum(self.rows), 4 * units, "glorot_uniform")
+            self.to_words = None
+            if units != word_width:
+                self.to_words = dense("lstm_words", units, word_width, "glorot_normal")
+            self.to_logit = dense("triple_logits", units, 1, "glorot_normal")
+        self.built = True
 
     def kernels(self) -> list[tf.Tensor]:
-        """The rows for the visual input, for the word and for the hidden state."""
+        """The cell's kernel, split into its rows for the visual input, the word and the state."""
         return tf.split(self.cell.kernel, list(self.rows))
 
     def call(

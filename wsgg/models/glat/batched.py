@@ -1,6 +1,7 @@
 """Runs GLAT over graphs of any sizes."""
 
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
@@ -8,15 +9,21 @@ import tensorflow as tf
 from wsgg.layers.dropout import Dropout
 from wsgg.models.base.model import compiled
 from wsgg.models.glat import node_graphs
-from wsgg.models.glat.model import Glat
 from wsgg.models.glat.node_graphs import NodeGraphs
+
+if TYPE_CHECKING:
+    from wsgg.models.glat.model import GlatModel
 
 _BATCH_SIZE = 32
 _BATCH_NUMBERS = 2**24  # logits
 
 
-class Refiner:
-    def __init__(self, model: Glat, finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity) -> None:
+class BatchedGlat:
+    """Gives GLAT's logits [n, V] for each graph of n nodes, compiling only a few shapes."""
+
+    def __init__(
+        self, model: "GlatModel", finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity
+    ) -> None:
         """`finish` is applied to each batch's logits, in the same program."""
         self.model = model
 

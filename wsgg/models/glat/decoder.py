@@ -1,7 +1,7 @@
-"""WSSGG, GLAT and their fusion, as one decoder."""
+"""A generator, GLAT and their fusion, as one decoder."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -9,22 +9,24 @@ import tensorflow as tf
 from wsgg.data.batches import Proposals
 from wsgg.decoding.ranking import Triples, take
 from wsgg.layers.dropout import Dropout
-from wsgg.models.base.decoder import BaseDecoder, Decoded, FoldedDecoder
+from wsgg.models.base.decoder import BaseDecoder, Decoded, ModelDecoder
 from wsgg.models.glat import fusion, nodes
-from wsgg.models.glat.model import Glat
 from wsgg.models.glat.node_graphs import ENTITY_MASK, PREDICATE_MASK, NodeWords
 from wsgg.utils import limits
 from wsgg.utils.errors import UserError
+
+if TYPE_CHECKING:
+    from wsgg.models.glat.model import GlatModel
 
 _OTHER_TYPE = -1e9
 
 
 class Perceived(NamedTuple):
-    """WSSGG's output as GLAT's input: E entity nodes, then T predicate nodes."""
+    """The generator's output as GLAT's input: E entity nodes, then T predicate nodes."""
 
     decoded: Decoded
     nodes: nodes.Nodes
-    log_probs: list[tf.Tensor]  # [B, E, V] and [B, T, V], over WSSGG's words
+    log_probs: list[tf.Tensor]  # [B, E, V] and [B, T, V], over the generator's words
     rest: tf.Tensor | float  # as in WordLogits
     words: tf.Tensor  # [B, E + T], as in a NodeBatch
     subjects: tf.Tensor
@@ -32,9 +34,11 @@ class Perceived(NamedTuple):
 
 
 class Perception:
-    def __init__(self, decoder: FoldedDecoder, words: NodeWords, max_proposals: int) -> None:
-        self._decoder, self._most = decoder, max_proposals
-        # GLAT's id of each of WSSGG's words, as an entity and as a predicate.
+    """Runs a generator's decoder, and makes of its triples the graph that GLAT reads."""
+
+    def __init__(self, decoder: ModelDecoder, words: NodeWords) -> None:
+        self._decoder, self._most = decoder, decoder.model.reader_options.max_n_proposal
+        # GLAT's id of each of the generator's words, as an entity and as a predicate.
         own = decoder.vocabulary.words
         self.ids = np.array([[words.id(word, kind) for word in own] for kind in (False, True)])
         if not self.ids.any(axis=1).all():
@@ -48,6 +52,7 @@ class Perception:
     def __call__(
         self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False
     ) -> Perceived:
+        """The arguments are a decoder's."""
         decoded = self._decoder(proposals, names, constrained)
         graph = nodes.from_triples(decoded.final, self._most if names is None else limits.PROPOSALS)
         subjects, predicates, objects, rest = self._decoder.word_logits(
@@ -79,23 +84,31 @@ class Perception:
 
 
 class FusedDecoder(BaseDecoder):
-    """Its final triples are the fused ones."""
+    """Ranks triples by a generator's and GLAT's opinions together (Zareian et al., section 3.3)."""
 
-    def __init__(self, decoder: FoldedDecoder, glat: Glat, max_proposals: int) -> None:
+    def __init__(self, decoder: ModelDecoder, glat: "GlatModel") -> None:
         self.model, self.vocabulary = decoder.model, decoder.vocabulary
         self.variables = [*decoder.variables, *(weight.value for weight in glat.weights)]
-        self._perception = Perception(decoder, glat.vocabulary, max_proposals)
+        self._perception = Perception(decoder, glat.vocabulary)
         self._decoder, self._glat = decoder, glat
+        self.stages = {
+            "perception": "perception",
+            "perception_nodes": "perception, by nodes",
+            "glat": "GLAT",
+        }
 
     def refresh(self) -> None:
+        """Passes it on to the generator's decoder. GLAT's weights are read as they are."""
         self._decoder.refresh()
 
     def batch_size(self, proposals: int) -> int:
+        """That of the generator's decoder."""
         return self._decoder.batch_size(proposals)
 
     def __call__(
         self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False
     ) -> Decoded:
+        """The fused triples and, as `stages`, each side's own."""
         seen = self._perception(proposals, names, constrained)
         logits = self._glat.encode(seen.words, seen.subjects, seen.objects, Dropout()).logits
         parts = tf.split(logits, [each.shape[1] for each in seen.log_probs], 1)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from wsgg.data import graph_lines
 from wsgg.data.names import Key
+from wsgg.data.reader import RecordReader
 from wsgg.data.scene_graphs import TextGraph, normalize, split_node
 from wsgg.models.glat.node_graphs import NodeWords
 from wsgg.protos.reader_pb2 import Reader as ReaderOptions
@@ -17,15 +18,13 @@ _SPLITS = {"train_reader": "train", "eval_reader": "val", "test_reader": "test"}
 
 
 def read(options: ReaderOptions, name: str) -> Iterator[tuple[int, str, TextGraph]]:
-    """Each graph that isn't empty, after its image's position and its place for messages."""
+    """A reader's graphs that aren't empty: its image's position, its place for messages, and it."""
     if options.HasField("scene_graph_reader"):
         lines = _lines(options.scene_graph_reader, name)
         graphs = _by_image(progress.counted(lines, unit="graphs read"))
     else:
-        from wsgg.data.reader import Reader  # Late, as it imports TensorFlow.
-
-        reader = Reader(options.caption_graph_reader, name)
-        records = progress.counted(map(reader.record, range(len(reader))), len(reader))
+        reader = RecordReader(options.caption_graph_reader, name)
+        records = progress.counted(reader, len(reader))
         graphs = ((n, r.name, graph) for n, r in enumerate(records) for graph in r.text_graphs())
     return (each for each in graphs if each[2].nodes)
 

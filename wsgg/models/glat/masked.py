@@ -19,12 +19,12 @@ MASK_PROBABILITY = 0.3
 
 
 def hidden_nodes(graphs: NodeGraphs) -> np.ndarray:
-    """For each of `graphs.nodes`. The same for every model and every seed."""
+    """Which of `graphs.nodes` to mask: the same for every model and every seed."""
     return np.random.default_rng(0).random(len(graphs.nodes)) < MASK_PROBABILITY
 
 
 def accuracy(nodes: np.ndarray, guesses: np.ndarray, prefix: str = "") -> dict[str, float]:
-    """A node whose word isn't in the vocabulary counts as wrong."""
+    """The share of right `guesses` for entities, predicates and both. An unknown word is wrong."""
     right, is_predicate = guesses == nodes[:, TARGET], nodes[:, SUBJECT] >= 0
     kinds = {"entity_": ~is_predicate, "predicate_": is_predicate, "": np.ones(len(nodes), bool)}
     return {
@@ -46,6 +46,7 @@ class Frequencies:
                     self._counts[context][word] += 1
 
     def guess(self, graph: np.ndarray) -> np.ndarray:
+        """A word for each masked node of a graph [N, 4]: [N]."""
         votes: list[collections.Counter] = [collections.Counter() for _ in graph]
         for node, word, contexts in _contexts(graph):
             if word < FIRST_WORD:

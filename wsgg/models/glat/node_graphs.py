@@ -18,6 +18,7 @@ from wsgg.utils.errors import UserError
 # Word ids: padding, then these two, the entities and the predicates.
 ENTITY_MASK, PREDICATE_MASK, FIRST_WORD = 1, 2, 3
 WORD, SUBJECT, OBJECT, TARGET = range(4)
+PADDING = (0, -1, -1, 0)
 # XLA compiles once per shape, so graphs are padded to one of these sizes.
 SIZES = (10, 18, 28, 44, 72, 128, 256, 512, 1024, limits.GLAT_NODES)
 _PAIRS = 2**18  # of nodes, in a batch
@@ -31,25 +32,27 @@ class NodeWords(NamedTuple):
 
     @classmethod
     def of(cls, entities: Sequence[str], predicates: Sequence[str]) -> "NodeWords":
+        """From two lists of words."""
         lists = ["", *entities], ["", *predicates]
-        return cls._make(Vocabulary(words, np.zeros((len(words), 0))) for words in lists)
+        return cls._make(map(Vocabulary, lists))
 
     @property
     def first_predicate(self) -> int:
+        """The lowest id that is a predicate's."""
         return FIRST_WORD + len(self.entities) - 1
 
     @property
     def words(self) -> list[str]:
-        """By id."""
+        """The words by id; "" for padding and for the masks."""
         return [""] * FIRST_WORD + self.entities.words[1:] + self.predicates.words[1:]
 
     def id(self, word: str, is_predicate: bool) -> int:
-        """0 for a word that isn't known."""
+        """A word's id as an entity or as a predicate; 0 if it isn't known as that."""
         own = self[is_predicate].id(word)
         return own and own - 1 + (self.first_predicate if is_predicate else FIRST_WORD)
 
     def encode(self, graph: TextGraph, where: str) -> np.ndarray:
-        """An unknown word is masked."""
+        """A text graph as int32 [N, 4]. An unknown word is masked. `where` is for messages."""
         if (size := len(graph.nodes) + len(graph.edges)) > limits.GLAT_NODES:
             problem = f"has {size} objects and relations; GLAT's limit is {limits.GLAT_NODES}"
             raise UserError(f"{where}: {problem}")
@@ -61,7 +64,7 @@ class NodeWords(NamedTuple):
 
 
 class NodeBatch(NamedTuple):
-    """Each [B, N]. Padding has word 0."""
+    """B graphs of N nodes. Each is [B, N], and padding has word 0."""
 
     words: Any
     subjects: Any
@@ -71,7 +74,7 @@ class NodeBatch(NamedTuple):
 
 
 class NodeGraphs:
-    """Many graphs, at 16 bytes a node."""
+    """Many graphs in one array, `nodes` [all nodes, 4]. Indexing gives one of them."""
 
     def __init__(self, graphs: Iterable[np.ndarray]) -> None:
         numbers, offsets = array.array("i"), array.array("q", [0])
@@ -79,35 +82,35 @@ class NodeGraphs:
             numbers.frombytes(graph.astype(np.int32).tobytes())
             offsets.append(len(numbers) // 4)
         self.nodes = np.asarray(numbers).reshape(-1, 4)
-        self._offsets = np.asarray(offsets)
+        self.offsets = np.asarray(offsets)
 
     def __len__(self) -> int:
-        return len(self._offsets) - 1
+        return len(self.offsets) - 1
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return self.nodes[self._offsets[index] : self._offsets[index + 1]]
+        return self.nodes[self.offsets[index] : self.offsets[index + 1]]
 
     def by_size(self, order: np.ndarray) -> list[tuple[int, np.ndarray]]:
         """For each of SIZES that is needed, the graphs that are padded to it, in this order."""
-        tiers = np.searchsorted(SIZES, np.diff(self._offsets)[order])
+        tiers = np.searchsorted(SIZES, np.diff(self.offsets)[order])
         return [(SIZES[tier], order[tiers == tier]) for tier in np.unique(tiers)]
 
 
 def batch_size(size: int, most: int) -> int:
-    """Large graphs come fewer at a time, as attention takes N x N."""
+    """How many graphs of `size` nodes go in a batch: fewer if large, as attention is N x N."""
     return max(1, min(most, _PAIRS // size**2))
 
 
 def masked(graph: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """A copy of a graph [N, 4], with a mask for the word of each node that is `hidden` [N]."""
     graph = graph.copy()
     graph[hidden, WORD] = np.where(graph[hidden, SUBJECT] < 0, ENTITY_MASK, PREDICATE_MASK)
     return graph
 
 
 def collate(graphs: Sequence[np.ndarray], shape: tuple[int, int]) -> NodeBatch:
-    """Every node with a target has weight 1."""
-    columns = np.zeros((4, *shape), np.int32)
-    columns[[SUBJECT, OBJECT]] = -1
+    """Some graphs, padded to `shape`: B, N. Every node that has a target has weight 1."""
+    columns = np.full((4, *shape), np.reshape(PADDING, (4, 1, 1)), np.int32)
     for row, graph in enumerate(graphs):
         columns[:, row, : len(graph)] = graph.T
     words, subjects, objects, targets = columns

@@ -15,6 +15,8 @@ _NAMES, _PREDICATES = 3, 12
 
 
 class Nodes(NamedTuple):
+    """The graph of each image's ranked triples."""
+
     proposals: tf.Tensor  # [B, E]
     mentions: tf.Tensor  # [B, E]: 2 x the entity's best triple, + 1 if it is the object there
     is_entity: tf.Tensor  # [B, E]: false for padding
@@ -24,6 +26,7 @@ class Nodes(NamedTuple):
 
 
 def from_triples(triples: Triples, most_proposals: int) -> Nodes:
+    """A node for each proposal in the triples, up to `most_proposals`, and for each pair."""
     found, count = triples.log_prob > NOTHING, triples.log_prob.shape[1]
     ends = tf.stack([triples.subject_proposals, triples.object_proposals], -1)
     mentioned = tf.reshape(ends, [-1, 2 * count])

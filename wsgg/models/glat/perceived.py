@@ -1,23 +1,22 @@
-"""A WSSGG model's output as graphs to fine-tune GLAT on, with what each node should have been."""
+"""A generator's output as graphs to fine-tune GLAT on, with what each node should have been."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
 
-from wsgg import config
 from wsgg.data.batches import Proposals
-from wsgg.data.reader import Reader
+from wsgg.data.reader import RecordReader
 from wsgg.data.records import Record
 from wsgg.data.scene_graphs import BoxedTriples, split_node
 from wsgg.metrics.recall import IOU_THRESHOLD
-from wsgg.models import experiment
+from wsgg.models import experiment, registry
 from wsgg.models.base.grounder import Grounder
 from wsgg.models.base.model import compiled
 from wsgg.models.glat.decoder import Perception
 from wsgg.models.glat.node_graphs import OBJECT, SUBJECT, TARGET, NodeWords
-from wsgg.models.loading import trained_decoder
-from wsgg.protos.model_pb2 import FineTune
+from wsgg.protos.glat_pb2 import FineTune
 from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.utils import progress
 from wsgg.utils.boxes import pairwise_iou
@@ -27,14 +26,12 @@ def graphs(
     options: FineTune, records: CaptionGraphReader, name: str, words: NodeWords
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Each image's position and graph, if any of its nodes has a target."""
-    run = experiment.load(None, options.perception_dir, kind="WSSGG")
-    decoder = trained_decoder(run, None)
-    settings = CaptionGraphReader()
-    settings.CopyFrom(config.serving_reader(run.pipeline))  # The records are read as WSSGG does.
+    model = experiment.load(None, options.perception_dir, kind=registry.GENERATOR).trained_model()
+    decoder = model.decoder()
+    settings = copy.deepcopy(model.reader_options)  # The records are read as the generator does.
     settings.input_pattern[:] = records.input_pattern
-    reader = Reader(settings, name)
-    perceive = Perception(decoder, words, settings.max_n_proposal)
-    ground = Grounder(decoder.model, settings.max_n_proposal)
+    reader = RecordReader(settings, name)
+    perceive, ground = Perception(decoder, words), Grounder(model, settings.max_n_proposal)
 
     @compiled(input_signature=[decoder.model.batch_spec().proposals])
     def decode(proposals: Proposals) -> tuple[tf.Tensor, tf.Tensor]:
@@ -45,7 +42,10 @@ def graphs(
     def images() -> Iterator[tuple[np.ndarray, np.ndarray, BoxedTriples]]:
         decode.get_concrete_function()  # Traced here, not by several threads at once.
         size = decoder.batch_size(settings.max_n_proposal)
-        for batch, (nodes, boxes) in reader.decode(decode, size):
+        found = reader.decode(
+            lambda each: decode(model.with_label_ids(each)), size, decoder.vocabulary
+        )
+        for batch, (nodes, boxes) in found:
             if options.targets == FineTune.ANNOTATED_BOXES:
                 truths = [record.annotations() for record in batch]
             else:
@@ -84,12 +84,12 @@ def with_targets(
     return nodes[nodes[:, 0] > 0]  # Entities come first, so their rows stay as they are.
 
 
-def _grounded(record: Record, reader: Reader, ground: Grounder) -> BoxedTriples:
+def _grounded(record: Record, reader: RecordReader, ground: Grounder) -> BoxedTriples:
     """The text graphs' edges, on the boxes that the model itself gives their entities."""
-    boxes, features = reader.proposals(record)
+    found = reader.proposals(record)
     texts = [graph for graph in record.text_graphs() if graph.edges]
     triples, ends = [], []
-    for graph, places in zip(texts, ground([(boxes, features, g) for g in texts]), strict=True):
+    for graph, places in zip(texts, ground([(found, g) for g in texts]), strict=True):
         for s, predicate, o in graph.edges:
             if min(places[s], places[o]) >= 0 and places[s] != places[o]:
                 triples.append(
@@ -97,4 +97,4 @@ def _grounded(record: Record, reader: Reader, ground: Grounder) -> BoxedTriples:
                 )
                 ends.append((places[s], places[o]))
     subjects, objects = np.array(ends, int).reshape(-1, 2).T
-    return BoxedTriples(triples, boxes[subjects], boxes[objects])
+    return BoxedTriples(triples, found.boxes[subjects], found.boxes[objects])

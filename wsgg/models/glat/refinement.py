@@ -10,10 +10,10 @@ import tensorflow as tf
 from wsgg.data.graph_lines import Graph
 from wsgg.data.scene_graphs import normalize, plain, short
 from wsgg.models.glat import fusion, guesses
-from wsgg.models.glat.batched import Refiner
+from wsgg.models.glat.batched import BatchedGlat
 from wsgg.models.glat.graph_reader import MASK
 from wsgg.models.glat.guesses import Node
-from wsgg.models.glat.model import Glat
+from wsgg.models.glat.model import GlatModel
 from wsgg.models.glat.node_graphs import NodeGraphs
 from wsgg.utils.errors import UserError
 
@@ -22,8 +22,10 @@ _TINY = 1e-30
 
 
 class Refinement:
-    def __init__(self, model: Glat) -> None:
-        self._words, self._refiner = model.vocabulary, Refiner(model)
+    """Refines a stream of graphs, and counts the words `filled`, `changed` and `unknown`."""
+
+    def __init__(self, model: GlatModel) -> None:
+        self._words, self._logits = model.vocabulary, BatchedGlat(model)
         self._names = model.vocabulary.words
         first = self._words.first_predicate
         ids = np.arange(len(self._names))
@@ -59,7 +61,7 @@ class Refinement:
     def _refine_nodes(self, graphs: list[Graph]) -> None:
         encoded = NodeGraphs(self._words.encode(g.text_graph(), g.where) for g in graphs)
         scored = []
-        for index, logits in self._refiner(encoded):
+        for index, logits in self._logits(encoded):
             graph = graphs[index]
             nodes = itertools.chain(
                 ((each, "name") for each in graph.objects),

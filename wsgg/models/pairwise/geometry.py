@@ -15,7 +15,7 @@ def own_shape(boxes: tf.Tensor) -> tf.Tensor:
     )
 
 
-def pair(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+def pair(first: tf.Tensor, second: tf.Tensor, with_shapes: bool = True) -> tf.Tensor:
     """Two [..., 4], which broadcast, to [..., PAIR_WIDTH]: their offset, overlap and shapes."""
     sizes = _size(first), _size(second)
     offset = (second[..., :2] + second[..., 2:] - first[..., :2] - first[..., 2:]) / 2
@@ -29,7 +29,8 @@ def pair(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
     for boxes, size, area in zip((first, second), sizes, areas, strict=True):
         distance = tf.math.log(1 + 1.5 * tf.abs(offset) / size)
         parts += [tf.sign(offset) * distance, distance, 3 * both / area - 1, 2 * overlap / size - 1]
-        parts += [own_shape(boxes) / 2 + tf.zeros_like(both)]
+        shape = own_shape(boxes) / 2 + tf.zeros_like(both)
+        parts += [shape if with_shapes else tf.zeros_like(shape)]
     return tf.concat(parts, -1)
 
 

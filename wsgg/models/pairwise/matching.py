@@ -9,7 +9,9 @@ CANDIDATES = 3  # proposals for each end of a pair
 _FLOOR = 1e-4
 
 
-def one_to_one(logits: tf.Tensor, usable: tf.Tensor, text: TextGraphs) -> tf.Tensor:
+def one_to_one(
+    logits: tf.Tensor, usable: tf.Tensor, text: TextGraphs, rounds: int = ROUNDS
+) -> tf.Tensor:
     """Q [M, N], by Sinkhorn's scaling: a row sums to 1, and an image's columns to at most about 1.
 
     Q is zero where `usable` [M, N] is false.
@@ -22,7 +24,7 @@ def one_to_one(logits: tf.Tensor, usable: tf.Tensor, text: TextGraphs) -> tf.Ten
         return tf.math.divide_no_nan(scaled, tf.reduce_sum(scaled, 1, keepdims=True))
 
     scales = tf.ones([images, tf.shape(logits)[1]])
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         taken = tf.math.unsorted_segment_sum(rows(scales), text.node_images, images)
         scales = tf.clip_by_value(scales / tf.maximum(taken, 1e-9), 1e-12, 1.0)
     return rows(scales)

@@ -1,4 +1,4 @@
-"""The improved recipe as it is trained: docs/improved.md. pair_decoder.py predicts.
+"""The improved recipe as it is trained: docs/improved.md. decoder.py predicts.
 
 Each step matches the text's entities to proposals with the model as it is, and then learns from
 those matches what each proposal is, and whether and how each two are related.
@@ -10,23 +10,25 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from wsgg.data import detections
 from wsgg.data.batches import Batch, Proposals, TextGraphs
-from wsgg.data.vocabulary import Vocabulary
 from wsgg.layers.dropout import Dropout, uniform
 from wsgg.layers.linear import Affine, dense
-from wsgg.layers.word_table import OtherWords, Words
-from wsgg.models.base.generator import TextModel
+from wsgg.layers.mean import Mean
+from wsgg.layers.word_columns import word_columns
+from wsgg.layers.word_table import Embeddings, OtherWords
+from wsgg.models import registry
+from wsgg.models.base.generator import GraphGenerator
 from wsgg.models.base.model import Outputs
-from wsgg.models.cap2sg import grounding
-from wsgg.models.cap2sg.losses import Mean
 from wsgg.models.pairwise import geometry, matching
+from wsgg.models.pairwise.decoder import PairwiseDecoder
 from wsgg.protos import model_pb2
+from wsgg.protos.pairwise_pb2 import Pairwise
 
 NEGATIVES = 3  # per edge
 # Adam moves every weight equally fast. These have further to go than a kernel's.
 _BIAS_SPEED, _LABEL_SPEED = 5.0, 4.0
 _VECTOR_LENGTH = 3.0
+_LEAST_SCORE = 0.01  # of the detector's, whose logarithm is an input
 _TYPICAL_ROWS = 32 * 20
 
 
@@ -35,7 +37,7 @@ class Heads(NamedTuple):
 
     features: Affine
     shape: Affine
-    labels: tf.Tensor  # [buckets, H]
+    labels: tf.Tensor  # [labels, H]: what each of the detector's labels adds to a box
     entities: Affine
     background: Affine
     as_subject: tf.Tensor  # [V, P]: what each name adds to a pair
@@ -62,15 +64,21 @@ class _Match(NamedTuple):
     fits: tf.Tensor  # [L, C x C]: how well each two of those fit each pair
 
 
-class Pairwise(TextModel):
-    def __init__(
-        self, options: model_pb2.Cap2SG, vocabulary: Vocabulary, feature_width: int, detected: bool
-    ) -> None:
-        """If `detected`, the features end in the detector's columns."""
-        super().__init__(options, vocabulary, feature_width + detections.WIDTH * detected)
-        self.detected, width = detected, options.preprocess_options.embedding_dims
-        hidden, paired = options.pair_options.hidden_units, options.pair_options.pair_units
-        self._centre = vocabulary.vectors[1:].mean(axis=0).astype(np.float32)
+@registry.register(Pairwise)
+class PairwiseModel(GraphGenerator):
+    """Names each box from its features, and relates two from their names and their geometry."""
+
+    options: Pairwise
+    decoder_class = PairwiseDecoder
+    can_read_detections = True
+
+    def make_layers(self) -> None:
+        """The layers that `Heads` lists."""
+        options, feature_width = self.options, self.feature_width
+        self.feature_dtype = tf.bfloat16 if options.precision == model_pb2.BFLOAT16 else tf.float32
+        width = options.preprocess_options.embedding_dims
+        hidden, paired = options.hidden_units, options.pair_units
+        self._centre = self.vocabulary.vectors[1:].mean(axis=0).astype(np.float32)
         sizes = {
             "features": (feature_width, hidden),
             "shape": (geometry.SHAPE_WIDTH + 2, hidden),
@@ -88,16 +96,14 @@ class Pairwise(TextModel):
             )
             for name, size in sizes.items()
         }
-        self.labels = keras.layers.Embedding(
-            detections.BUCKETS if detected else 1, hidden, "zeros", name="labels"
-        )
+        self.labels = keras.layers.Embedding(self.label_count, hidden, "zeros", name="labels")
         self.labels.build()
-        self.built = True
 
     def heads(self, other: OtherWords | None = None, rows: float = _TYPICAL_ROWS) -> Heads:
+        """The weights as tensors, with the vectors of the trained or of `other` words joined in."""
         vectors, biases = self.words.lookup(other)
         vectors = _VECTOR_LENGTH * tf.math.l2_normalize(vectors - self._centre, -1, 1e-6)
-        words = Words(vectors, {role: _BIAS_SPEED * bias for role, bias in biases.items()})
+        words = Embeddings(vectors, {role: _BIAS_SPEED * bias for role, bias in biases.items()})
         plain = {name: Affine.of(layer) for name, layer in self.parts.items()}
         return Heads(
             **{
@@ -114,36 +120,56 @@ class Pairwise(TextModel):
     def name_proposals(
         self, heads: Heads, proposals: Proposals, dropout: Dropout
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """log P(word | proposal) [B, N, V], word 0 being background; the detector's log scores."""
+        """Returns log P(word | proposal) [B, N, V], and the detector's log scores [B, N].
+
+        Word 0 is the background.
+        """
         features, scores, extra = proposals.features, tf.ones_like(proposals.boxes[..., :1]), 0.0
-        if self.detected:
-            features, labels, scores = detections.split(features)
-            extra = tf.gather(heads.labels, labels) * tf.sqrt(scores)
+        if self.reader_options.detections:
+            scores = tf.clip_by_value(proposals.scores[..., None], _LEAST_SCORE, 1.0)
+            extra = tf.gather(heads.labels, proposals.labels) * tf.sqrt(scores)
         mean, variance = tf.nn.moments(features, -1, keepdims=True)
         features = dropout(
             (features - mean) * tf.math.rsqrt(variance + 1e-5), self.options.dropout_keep_prob
         )
         log_scores = tf.math.log(scores)
-        shape = tf.concat([geometry.own_shape(proposals.boxes), 2 * scores - 1, log_scores / 2], -1)
+        own_shape = geometry.own_shape(proposals.boxes)
+        if not self._has(Pairwise.BOX_SHAPES):
+            own_shape = tf.zeros_like(own_shape)
+        shape = tf.concat([own_shape, 2 * scores - 1, log_scores / 2], -1)
         hidden = heads.features(features, self.feature_dtype) + heads.shape(shape) + extra
         hidden = dropout(tf.nn.gelu(hidden, approximate=True), self.options.dropout_keep_prob)
         logits = heads.entities(hidden)
         logits = tf.where(tf.range(logits.shape[-1]) > 0, logits, heads.background(hidden))
         return logits - tf.reduce_logsumexp(logits, -1, keepdims=True), log_scores[..., 0]
 
+    def pair_geometry(self, heads: Heads, subjects: tf.Tensor, objects: tf.Tensor) -> tf.Tensor:
+        """What two boxes [..., 4], which broadcast, add to their pair's state: [..., P]."""
+        seen = geometry.pair(subjects, objects, self._has(Pairwise.BOX_SHAPES))
+        return heads.geometry(seen if self._has(Pairwise.PAIR_GEOMETRY) else tf.zeros_like(seen))
+
+    def pair_state(
+        self, heads: Heads, names: tf.Tensor, subjects: tf.Tensor, objects: tf.Tensor
+    ) -> tf.Tensor:
+        """A pair's hidden state [..., P], from what both `names` add to it and from both boxes."""
+        return tf.nn.relu(names + self.pair_geometry(heads, subjects, objects))
+
     def call(self, batch: Batch, *, dropout: Dropout, other: OtherWords | None = None) -> Outputs:
+        """Matches the text's entities to proposals, and gives the losses of learning that match."""
         proposals, text = batch
         heads = self.heads(other)
         # Chance comes from the edges' draws, so it doesn't depend on how devices share a batch.
         draws = uniform(text.edge_draws, 2 * NEGATIVES + 1)
         log_probs, log_scores = self.name_proposals(heads, proposals, dropout)
-        real = tf.range(tf.shape(log_scores)[1]) < proposals.counts[:, None]
-        own = grounding.word_columns(log_probs, text.node_images, text.node_words)  # [M, N]
+        real = proposals.real()
+        own = word_columns(log_probs, text.node_images, text.node_words)  # [M, N]
 
         pairs = _pairs(heads, text, draws[:NEGATIVES])
-        logits = (own + self.prior(text, log_scores)) / self.options.pair_options.temperature
+        if not self._has(Pairwise.UNRELATED_PAIRS):
+            pairs = pairs._replace(weights=tf.where(pairs.signs > 0, pairs.weights, 0.0))
+        logits = (own + self.prior(text, log_scores)) / self.options.temperature
         usable = tf.gather(real, text.node_images) & (text.node_words > 0)[:, None]
-        match = _match(heads, logits, usable, proposals.boxes, text, pairs)
+        match = self._match(heads, logits, usable, proposals.boxes, text, pairs)
         match = _Match(*map(tf.stop_gradient, match))
 
         chance = tf.reshape(draws[NEGATIVES:, :, 0], [-1])
@@ -155,8 +181,44 @@ class Pairwise(TextModel):
         )
 
     def prior(self, text: TextGraphs, log_scores: tf.Tensor) -> tf.Tensor:
-        """[M, N]: where an entity is, whatever its name."""
+        """The logits [M, N] of where each node is, whatever its name: the detector's log scores."""
         return tf.gather(log_scores, text.node_images)
+
+    def _has(self, part: int) -> bool:
+        return part not in self.options.without
+
+    def _match(
+        self,
+        heads: Heads,
+        logits: tf.Tensor,
+        usable: tf.Tensor,
+        boxes: tf.Tensor,
+        text: TextGraphs,
+        pairs: _Pairs,
+    ) -> _Match:
+        """Matches nodes to proposals by `logits` [M, N], and again with the edges' support."""
+
+        def ends(of_nodes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            """[M, C, ...] to [L, C, 1, ...] and [L, 1, C, ...]."""
+            subjects, objects = (tf.gather(of_nodes, end) for end in pairs[:2])
+            return subjects[:, :, None], objects[:, None]
+
+        rounds = matching.ROUNDS if self._has(Pairwise.ONE_TO_ONE) else 0
+        by_names = final = matching.one_to_one(logits, usable, text, rounds)
+        best = matching.candidates(by_names)
+        picks = tf.one_hot(best, tf.shape(logits)[1])  # [M, C, N]
+        boxes = picks @ tf.gather(boxes, text.node_images)
+        states = self.pair_state(heads, pairs.names[:, None, None], *ends(boxes))
+        fits = tf.sigmoid(pairs.signs[:, None, None] * heads.related(states)[..., 0])
+        fits = tf.where(tf.equal(*ends(best)), 0.0, fits)
+
+        if self._has(Pairwise.EDGE_SUPPORT):
+            shares = tf.reduce_sum(picks * by_names[:, None], 2)
+            support = matching.support(fits[: tf.size(text.edge_words)], shares, text)
+            logits += tf.reduce_sum(picks * support[..., None], 1)
+            final = matching.one_to_one(logits, usable, text, rounds)
+        fits *= tf.multiply(*ends(tf.reduce_sum(picks * final[:, None], 2)))
+        return _Match(by_names, final, boxes, tf.reshape(fits, [-1, matching.CANDIDATES**2]))
 
     def _pair_losses(
         self,
@@ -176,8 +238,8 @@ class Pairwise(TextModel):
         objects = tf.gather_nd(
             match.boxes, tf.stack([pairs.objects, chosen % matching.CANDIDATES], 1)
         )
-        states = pair_state(heads, pairs.names, subjects, objects)
-        states = dropout(states, self.options.pair_options.pair_keep_prob)
+        states = self.pair_state(heads, pairs.names, subjects, objects)
+        states = dropout(states, self.options.pair_keep_prob)
         weights = tf.where(
             (totals[:, -1] > 0) & (pairs.subjects != pairs.objects), pairs.weights, 0.0
         )
@@ -193,19 +255,10 @@ class Pairwise(TextModel):
             "pairs/predicate_loss": Mean(tf.reduce_sum(errors), edges),
         }
 
-    def loss_weight(self, name: str) -> float:
-        return 1.0
-
     def regularization(self) -> tf.Tensor:
+        """Weight decay on every kernel."""
         kernels = (layer.kernel for layer in self.parts.values())
         return self.options.weight_decay * tf.add_n([tf.nn.l2_loss(each) for each in kernels])
-
-
-def pair_state(
-    heads: Heads, names: tf.Tensor, subjects: tf.Tensor, objects: tf.Tensor
-) -> tf.Tensor:
-    """[..., P], from what both names add and from both boxes."""
-    return tf.nn.relu(names + heads.geometry(geometry.pair(subjects, objects)))
 
 
 def _pairs(heads: Heads, text: TextGraphs, draws: tf.Tensor) -> _Pairs:
@@ -216,34 +269,6 @@ def _pairs(heads: Heads, text: TextGraphs, draws: tf.Tensor) -> _Pairs:
     names = tf.gather(tf.gather(heads.as_subject, text.node_words), subjects)
     names += tf.gather(tf.gather(heads.as_object, text.node_words), objects)
     return _Pairs(subjects, objects, weights, signs, names)
-
-
-def _match(
-    heads: Heads,
-    logits: tf.Tensor,
-    usable: tf.Tensor,
-    boxes: tf.Tensor,
-    text: TextGraphs,
-    pairs: _Pairs,
-) -> _Match:
-    def ends(of_nodes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """[M, C, ...] to [L, C, 1, ...] and [L, 1, C, ...]."""
-        return tf.gather(of_nodes, pairs.subjects)[:, :, None], tf.gather(of_nodes, pairs.objects)[
-            :, None
-        ]
-
-    by_names = matching.one_to_one(logits, usable, text)
-    best = matching.candidates(by_names)
-    picks = tf.one_hot(best, tf.shape(logits)[1])  # [M, C, N]
-    boxes = picks @ tf.gather(boxes, text.node_images)
-    related = heads.related(pair_state(heads, pairs.names[:, None, None], *ends(boxes)))[..., 0]
-    fits = tf.where(tf.equal(*ends(best)), 0.0, tf.sigmoid(pairs.signs[:, None, None] * related))
-
-    shares = tf.reduce_sum(picks * by_names[:, None], 2)
-    support = matching.support(fits[: tf.size(text.edge_words)], shares, text)
-    final = matching.one_to_one(logits + tf.reduce_sum(picks * support[..., None], 1), usable, text)
-    fits *= tf.multiply(*ends(tf.reduce_sum(picks * final[:, None], 2)))
-    return _Match(by_names, final, boxes, tf.reshape(fits, [-1, matching.CANDIDATES**2]))
 
 
 def _entity_loss(

@@ -1,12 +1,11 @@
 """Reads the original's TensorFlow 1 checkpoints."""
 
-import os
 import re
 
 import numpy as np
 import tensorflow as tf
 
-from wsgg.models.cap2sg.model import Cap2SG
+from wsgg.models.base.model import BaseModel
 from wsgg.protos.optimizer_pb2 import Optimizer
 from wsgg.storage.checkpoints import Checkpoint
 from wsgg.training.optimizers import initial_slots
@@ -39,12 +38,17 @@ _NOT_A_WEIGHT = re.compile(rf"global_step|beta[12]_power|.*/({'|'.join(_SLOTS.va
 
 
 def original_names(name: str) -> list[str]:
-    return _NAMES.get(name, [name])
+    """The original's variables that make up one of our weights, given by its path."""
+    layer_and_weight = "/".join(name.split("/")[-2:])
+    return _NAMES.get(layer_and_weight, [layer_and_weight])
 
 
-def read_checkpoint(prefix: str, model: Cap2SG, optimizer: Optimizer) -> Checkpoint:
-    """The weights for `model`; also the step and the optimizer's state, if they are there."""
-    if not os.path.exists(f"{prefix}.index"):
+def read_checkpoint(prefix: str, model: BaseModel, optimizer: Optimizer) -> Checkpoint:
+    """The weights for `model`, and also the step and the optimizer's state if they are there.
+
+    `prefix` is as TensorFlow names a checkpoint, or one of its files.
+    """
+    if not tf.io.gfile.exists(f"{prefix}.index"):
         prefix = re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", prefix)
     try:
         reader = tf.train.load_checkpoint(prefix)
@@ -68,10 +72,10 @@ def read_checkpoint(prefix: str, model: Cap2SG, optimizer: Optimizer) -> Checkpo
     weights = {name: variable.numpy() for name, variable in variables.items()}
     for name in trained:
         if (value := joined(name)).shape != weights[name].shape:
-            # The original reads a vocabulary only up to its first rare entry.
-            hint = "; end vocabulary_file at its first rare entry" * name.startswith("words/")
-            shapes = f"{value.shape}, not {weights[name].shape}"
-            raise refuse(f"its {original_names(name)[0]} is {shapes}{hint}")
+            problem = f"its {original_names(name)[0]} is {value.shape}, not {weights[name].shape}"
+            if "/words/" in name:  # The original reads a vocabulary only that far.
+                problem += "; end vocabulary_file at its first rare entry"
+            raise refuse(problem)
         weights[name] = value
 
     step = int(arrays.get("global_step", 0))

@@ -1,27 +1,30 @@
-"""The graphs of a GLAT experiment's readers, as word ids."""
+"""The graphs of GLAT's readers as word ids, with each node's target and its weight."""
 
 import zlib
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wsgg import config
-from wsgg.models.experiment import Experiment
 from wsgg.models.glat import graph_reader, perceived
 from wsgg.models.glat.node_graphs import TARGET, NodeGraphs
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.utils.errors import UserError
 
+if TYPE_CHECKING:
+    from wsgg.models.glat.model import GlatModel
+
 
 def holds_out(pipeline: Pipeline) -> bool:
     """Whether validation takes a share of train_reader's images."""
     return (
-        not pipeline.HasField("eval_reader") and config.glat_options(pipeline).validation_share > 0
+        not pipeline.HasField("eval_reader") and config.model_options(pipeline).validation_share > 0
     )
 
 
-def load(experiment: Experiment, name: str) -> NodeGraphs:
-    pipeline, words = experiment.pipeline, experiment.node_words
-    options = config.glat_options(pipeline)
+def load(model: "GlatModel", name: str) -> NodeGraphs:
+    """The graphs of the reader of this name: as they are given, or for fine-tuning as perceived."""
+    pipeline, words, options = model.pipeline, model.vocabulary, model.options
     divided = holds_out(pipeline) and name != "test_reader"
     source = "train_reader" if divided else name
     if options.HasField("fine_tune"):
@@ -40,12 +43,12 @@ def load(experiment: Experiment, name: str) -> NodeGraphs:
     return loaded
 
 
-def word_weights(graphs: NodeGraphs, experiment: Experiment) -> np.ndarray:
+def word_weights(graphs: NodeGraphs, model: "GlatModel") -> np.ndarray:
     """By target id: 1 for entities, and for predicates more the rarer they are, 1 on average."""
-    words = experiment.node_words
+    words = model.vocabulary
     weights = np.ones(len(words.words))
     weights[0] = 0
     counts = np.bincount(graphs.nodes[:, TARGET], minlength=len(weights))[words.first_predicate :]
-    rarity = np.maximum(counts, 1.0) ** -config.glat_options(experiment.pipeline).balance
+    rarity = np.maximum(counts, 1.0) ** -model.options.balance
     weights[words.first_predicate :] = rarity * max(counts.sum(), 1) / max(counts @ rarity, 1e-9)
     return weights
