@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from tests import layouts, support
+from tests import forked, layouts, support
 from wsgg import config
 from wsgg.building import build, shards
 from wsgg.config import checks
@@ -265,6 +265,24 @@ def test_beam_writes_the_same_shards(folder, monkeypatch):
 
 
 @support.needs_spacy
+def test_the_folder_can_be_on_another_file_system(folder):
+    layouts.write_lines(folder / "graphs.jsonl", [graph(n) for n in range(3)])
+    (folder / "program.py").write_text(f"""
+import runpy, sys
+from wsgg.models import experiment
+sys.argv[1:] = {[*flags(folder, "graphs.jsonl")[:-1], "--output_dir=ram://bucket/data"]}
+try:
+    runpy.run_module("wsgg.prepare", run_name="__main__", alter_sys=True)
+finally:
+    print(experiment.load("ram://bucket/data/pipeline.pbtxt").new_model().feed(1).summary)
+""")
+    before = support.contents(folder)
+    result = forked.run("program.py", [], folder)
+    assert result.returncode == 0, result.stderr
+    assert "--pipeline_proto=ram://bucket/data/pipeline.pbtxt" in result.stdout
+    assert "images and" in result.stdout.splitlines()[-1] and support.contents(folder) == before
+
+
 def test_from_captions_to_predictions_with_no_file_edited(folder):
     shutil.rmtree(folder / "features")
     for n in range(12):

@@ -41,7 +41,7 @@ _RULES: dict[tuple[str, ...], Rule] = {
 
 
 def check(pipeline: Pipeline) -> None:
-    """What every command needs of a config, whatever its model. Each model checks the rest."""
+    """Refuses a config with an impossible number, no reader or no model. Models check the rest."""
     for name, setting in config.settings(pipeline):
         ruled = (rule for endings, rule in _RULES.items() if name.endswith(endings))
         wanted, holds = next(ruled, _NOT_NEGATIVE)
@@ -55,7 +55,7 @@ def check(pipeline: Pipeline) -> None:
 
 
 def check_training(pipeline: Pipeline) -> None:
-    """What training needs besides."""
+    """Refuses a config that lacks the steps, the optimizer or the schedule to train with."""
     options = pipeline.train_config
     need(options.HasField("max_steps"), "train_config.max_steps is missing")
     need(

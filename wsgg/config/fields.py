@@ -14,7 +14,7 @@ READERS = ("train_reader", "eval_reader", "test_reader")
 
 
 def to_text(message: Message) -> str:
-    """As a config file has it."""
+    """A config, or a section of one, as the text of a config file."""
     return text_format.MessageToString(message, as_utf8=True)
 
 

@@ -137,7 +137,7 @@ class GLAT(keras.layers.Layer):
         return previous_mask
 
     def compute_output_shape(self, nodes_shape: tuple) -> tuple:
-        """That of `nodes`."""
+        """The output has the shape of `nodes`."""
         return nodes_shape
 
     def get_config(self) -> dict[str, Any]:

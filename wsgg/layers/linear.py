@@ -49,7 +49,7 @@ class Started(NamedTuple):
     rest: Affine
 
     def finish(self) -> tf.Tensor:
-        """The rest of it."""
+        """Applies the remaining kernels and the bias."""
         return self.rest(self.values)
 
 

@@ -49,7 +49,7 @@ class Step:
     def alone(
         self, batches: list[Any], step: tf.Tensor, updates: tf.Tensor, stop: tf.Tensor
     ) -> StepResult:
-        """On one device, the whole step is one XLA program."""
+        """The step on one device, where all of it is one XLA program."""
         losses, gradients = self.gradients(batches[0], step)
         return StepResult(losses, self._update(gradients, step, updates), stop)
 

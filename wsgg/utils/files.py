@@ -71,7 +71,7 @@ def read_text(path: str | AnyPath, what: str) -> str:
 
 
 def read_lines(path: str | AnyPath, what: str) -> Iterator[str]:
-    """The same, a line at a time."""
+    """A UTF-8 file's lines, one at a time. `what` names its kind, for messages."""
     with reading(path, what), remote.local(path) as own, own.open(encoding="utf-8-sig") as file:
         yield from file
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import glob
 import pathlib
 from collections.abc import Iterator
 from typing import IO, Any
@@ -43,8 +44,8 @@ class GFilePath(pathlib.PurePosixPath):
     @_os_errors()
     def glob(self, pattern: str) -> list["GFilePath"]:
         """What matches the pattern in this folder. A * stays within one name."""
-        depth = len((self / pattern).parts)
-        found = map(GFilePath, tf.io.gfile.glob(f"{self}/{pattern}") if self.exists() else ())
+        depth, whole = len((self / pattern).parts), f"{glob.escape(str(self))}/{pattern}"
+        found = map(GFilePath, tf.io.gfile.glob(whole) if self.exists() else ())
         return [path for path in found if len(path.parts) == depth]
 
     def iterdir(self) -> list["GFilePath"]:

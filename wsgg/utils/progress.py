@@ -39,7 +39,7 @@ def counted(items: Iterable[T], total: int | None = None, unit: str = "images") 
 
 
 def time_left(remaining: int, per_second: float) -> str:
-    """Such as "0:01:30 left"."""
+    """The time that the `remaining` work will take, as in "0:01:30 left"."""
     return f"{datetime.timedelta(seconds=round(remaining / per_second))} left"
 
 
@@ -63,14 +63,14 @@ class Speedometer:
         return time.monotonic() - self._time
 
     def steps_per_second(self, step: int) -> float:
-        """Reads it, at this step."""
+        """The speed since it was last read, given the present step."""
         speed = (step - self._step) / self.age()
         self._step, self._time = step, time.monotonic()
         return speed
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Around time that isn't to count."""
+        """A context whose time doesn't count."""
         start = time.monotonic()
         yield
         self._time += time.monotonic() - start

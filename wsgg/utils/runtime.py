@@ -14,7 +14,7 @@ _lock, _undo, _calls = threading.Lock(), contextlib.ExitStack(), 0
 
 
 def configure() -> None:
-    """For a command, which has the process to itself. Call it before TensorFlow is imported."""
+    """Sets TensorFlow up for a command, which has the process to itself. Call it first."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
@@ -34,7 +34,7 @@ def configure() -> None:
 
 @contextlib.contextmanager
 def as_guest() -> Iterator[None]:
-    """For a call of the API: our settings hold during it, and the caller's are back after it.
+    """Applies our settings during a call of the API, and brings the caller's back after it.
 
     TensorFlow reads the environment once, so a program that has started it keeps what it chose.
     """
@@ -54,7 +54,7 @@ def as_guest() -> Iterator[None]:
 
 @contextlib.contextmanager
 def keeping_random_state() -> Iterator[None]:
-    """Around the building of a model, whose first weights are drawn from the global generators."""
+    """Restores Python's and NumPy's global generators, which building a model draws from."""
     import numpy as np
 
     python_state, numpy_state = random.getstate(), np.random.get_state()
@@ -66,7 +66,7 @@ def keeping_random_state() -> Iterator[None]:
 
 
 def use_full_float32() -> None:
-    """On a GPU TensorFlow would round factors to 10 bits, which changes triples for little gain."""
+    """Stops a GPU from rounding factors to 10 bits, which changes triples for little gain."""
     import tensorflow as tf
 
     tf.config.experimental.enable_tensor_float_32_execution(False)

@@ -27,9 +27,9 @@ class ConstrainedDecoder(BaseDecoder):
         return [self(proposals, names)] * 2
 
     def refresh(self) -> None:
-        """Passes it on to the decoder inside."""
+        """Lets the inner decoder catch up with the model's weights."""
         self._decoder.refresh()
 
     def batch_size(self, proposals: int) -> int:
-        """That of the decoder inside."""
+        """How many images to decode at once: as many as the inner decoder takes."""
         return self._decoder.batch_size(proposals)

@@ -59,7 +59,7 @@ class Evaluator(Protocol):
     identity: list[object]  # Scores can be compared only if this is equal.
 
     def evaluate(self) -> Evaluation:
-        """Its metrics."""
+        """Runs the model over the data, and returns its metrics."""
 
     def losses(self) -> dict[str, float]:
         """Its weighted losses without dropout, and their "total"; none if there are no targets."""
@@ -159,7 +159,7 @@ class BaseModel(keras.Model):
         return pipeline.HasField("eval_reader")
 
     def validation(self) -> Evaluator:
-        """What measures it during training."""
+        """Makes what measures this model on the validation data, during training."""
         raise NotImplementedError
 
     def test(self, options: TestOptions) -> Evaluation:

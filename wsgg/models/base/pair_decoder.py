@@ -102,7 +102,7 @@ class PairDecoder(ModelDecoder):
         return WordLogits(subjects, self.predicate_logits(proposals, pairs), objects, rest)
 
     def largest_tensor(self, proposals: int) -> int:
-        """Of the triples' logits, or of the comparison of two lists."""
+        """The size of an image's predicate logits, or of the comparison of its two lists."""
         total = self.model.options.relation_max_total_size
         return total * max(len(self.vocabulary), total)
 

@@ -126,7 +126,7 @@ class Cap2SGDecoder(ModelDecoder):
         return WordLogits(take(detection, ends[0]), predicates, take(detection, ends[1]))
 
     def largest_tensor(self, proposals: int) -> int:
-        """Of every two detections or triples, or of the triples' logits."""
+        """The size of an image's table of every two detections or triples, or of its logits."""
         options = self.model.options
         triples = options.relation_options.relation_max_total_size
         detections = options.detection_options.post_process.max_total_size

@@ -277,7 +277,7 @@ class Cap2SGModel(GraphGenerator):
         return getattr(self.options, f"{name.split('/')[0]}_options").loss_weight
 
     def trains(self, loss: str) -> bool:
-        """Without attributes in training, their losses have no targets."""
+        """Whether a loss counts. An attribute's doesn't, if training parses no attributes."""
         has_targets = self.options.parse_attribute_in_training or "/attribute/" not in loss
         return has_targets and super().trains(loss)
 

@@ -102,7 +102,7 @@ class FusedDecoder(BaseDecoder):
         self._decoder.refresh()
 
     def batch_size(self, proposals: int) -> int:
-        """That of the generator's decoder."""
+        """How many images to decode at once: as many as the generator's decoder takes."""
         return self._decoder.batch_size(proposals)
 
     def __call__(

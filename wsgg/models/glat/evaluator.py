@@ -68,5 +68,5 @@ class GlatEvaluator:
         return Evaluation(metrics, float(weights @ right / max(weights.sum(), 1)), text)
 
     def losses(self) -> dict[str, float]:
-        """None: its accuracy is what is reported."""
+        """No losses: GLAT is validated by its accuracy alone."""
         return {}

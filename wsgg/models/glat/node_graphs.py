@@ -32,7 +32,7 @@ class NodeWords(NamedTuple):
 
     @classmethod
     def of(cls, entities: Sequence[str], predicates: Sequence[str]) -> "NodeWords":
-        """From two lists of words."""
+        """Makes the vocabulary from its entities' and its predicates' words."""
         lists = ["", *entities], ["", *predicates]
         return cls._make(map(Vocabulary, lists))
 

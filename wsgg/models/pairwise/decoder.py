@@ -51,7 +51,7 @@ class PairwiseDecoder(PairDecoder):
         return tf.math.log_sigmoid(tf.reduce_sum(tf.nn.relu(states) * kernel[:, 0], -1) + bias)
 
     def largest_tensor(self, proposals: int) -> int:
-        """Most often, that of every two candidates' states."""
+        """The size of an image's largest tensor: most often every two candidates' states."""
         options = self.model.options
         candidates = max(options.candidates, min(proposals, limits.CANDIDATES))
         return max(candidates**2 * options.pair_units, super().largest_tensor(proposals))

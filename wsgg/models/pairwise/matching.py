@@ -57,7 +57,7 @@ def support(related: tf.Tensor, shares: tf.Tensor, text: TextGraphs) -> tf.Tenso
 
 
 def real_edges(text: TextGraphs) -> tf.Tensor:
-    """[K]: 1, or 0 for padding."""
+    """float32 [K]: 1 for each real edge, and 0 for padding."""
     return tf.cast(text.edge_subjects < tf.size(text.node_words) - 1, tf.float32)
 
 

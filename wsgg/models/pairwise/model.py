@@ -73,7 +73,7 @@ class PairwiseModel(GraphGenerator):
     can_read_detections = True
 
     def make_layers(self) -> None:
-        """The layers that `Heads` lists."""
+        """Makes a layer for each field of `Heads`."""
         options, feature_width = self.options, self.feature_width
         self.feature_dtype = tf.bfloat16 if options.precision == model_pb2.BFLOAT16 else tf.float32
         width = options.preprocess_options.embedding_dims
