@@ -4,6 +4,7 @@ An index of offsets takes the place of a shuffle buffer: memory stays flat, any 
 read without the ones before it, and one large shard divides among workers.
 """
 
+import bisect
 import collections
 import contextlib
 import gzip
@@ -66,7 +67,7 @@ class RecordFiles:
 
     def name(self, index: int) -> str:
         """A record's file and its number there, for messages."""
-        number = np.searchsorted(self._starts, index, "right") - 1
+        number = bisect.bisect_right(self._starts, index) - 1
         return f"{self._shards[number].path}: record {index - self._starts[number] + 1}"
 
     def in_order(self) -> tf.data.Dataset:

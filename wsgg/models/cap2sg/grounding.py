@@ -25,7 +25,7 @@ def attend(
 
 
 def pool(attention: tf.Tensor, logits: Started, text: TextGraphs) -> tf.Tensor:
-    """Each node's logits [M, V]: its proposals' `logits` [B, N, V], averaged by `attention` [M, N]."""
+    """Each node's logits [M, V]: its image's `logits` [B, N, V], averaged by `attention`."""
     return logits.rest(_by_node(_by_image(attention, text) @ logits.values, text))
 
 
