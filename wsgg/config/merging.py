@@ -55,6 +55,9 @@ def _parse(text: str, source: str) -> Pipeline:
     try:
         return text_format.Merge(text, Pipeline())
     except text_format.ParseError as error:
+        if unknown := re.search(r'Extension "(.+)" not registered', str(error)):
+            advice = "for one of your own, name its module with --imports"
+            raise UserError(f"{source}: there is no model [{unknown[1]}]; {advice}") from error
         raise UserError(f"{source}:{error}{_suggestion(str(error))}") from error
 
 
@@ -115,8 +118,6 @@ def _switch_model(target: Pipeline, layer: Pipeline) -> None:
 
 
 def _suggestion(error: str) -> str:
-    if "not registered" in error:
-        return " For a model of your own, name its module with --imports."
     unknown = re.search(r'type "(.+)" has no field named "(.+)"', error)
     if not unknown:
         return ""
