@@ -104,7 +104,7 @@ class Build:
         for reader in config.record_readers(pipeline) if extractor else ():
             reader.extractor = extractor
         if improved or not self.is_paper:
-            sizing.fit(pipeline, tallies)
+            sizing.fit(pipeline, tallies, improved)
         options = config.model_options(pipeline).preprocess_options
         words = vocabularies.write(folder, options, tallies["train"], classes, self.word_vectors)
         sizing.fit_batch(pipeline, len(words.training))

@@ -30,7 +30,7 @@ def recipe(tallies: Mapping[str, Tally], width: int, improved: bool) -> Pipeline
     return pipeline
 
 
-def fit(pipeline: Pipeline, tallies: Mapping[str, Tally]) -> None:
+def fit(pipeline: Pipeline, tallies: Mapping[str, Tally], improved: bool) -> None:
     """Sizes a recipe to data that isn't the paper's."""
     train, model = tallies["train"], config.model_options(pipeline)
     proposals = max(max(tally.proposals) for tally in tallies.values())
@@ -42,7 +42,6 @@ def fit(pipeline: Pipeline, tallies: Mapping[str, Tally]) -> None:
     model.preprocess_options.roles_file = "roles.txt"
 
     options, batch = pipeline.train_config, config.reader(pipeline, "train_reader").batch_size
-    improved = options.learning_rate_schedule.HasField("polynomial_decay")
     epochs, most = (_IMPROVED_EPOCHS, _MOST_STEPS) if improved else (_EPOCHS, options.max_steps)
     steps = int(min(max(round(epochs * train.totals["images"] / batch, -2), _FEWEST_STEPS), most))
     if improved:

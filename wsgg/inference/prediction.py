@@ -108,7 +108,7 @@ def of_photos(
         truth, names = truths.get(name, Image(name, "")), None
         if boxes:
             rows, names = tasks.given(task, found.boxes, truth.annotations, truth.objects, name)
-            found = Features(found.boxes[rows], found.features[rows])
+            found = batches.select(found, rows)
         fields = {"id": truth.id, "file": name, "width": photo.width, "height": photo.height}
         triples = predict_one(model, found, names)
         yield Result(fields, triples, photo.picture, truth.annotations, truth.captions)
