@@ -3,7 +3,7 @@
 py_library(
     name = "library",
     srcs = glob(["wsgg/**/*.py"]),
-    data = glob(["wsgg/**/*.pbtxt", "wsgg/**/*.html"]),
+    data = glob(["wsgg/**/*.pbtxt", "wsgg/**/*.html", "wsgg/starter/*", "wsgg/**/things.*"]),
     imports = ["."],
     visibility = ["//visibility:public"],
 )
@@ -12,7 +12,7 @@ py_library(
     name = "test_support",
     testonly = True,
     srcs = glob(["tests/**/*.py", "tools/*.py", "examples/*.py"], exclude = ["tests/**/test_*.py"]),
-    data = glob(["configs/**", "tests/data/**", "pyproject.toml"]),
+    data = glob(["configs/**", "tests/data/**", "examples/photos/*", "pyproject.toml"]),
     deps = [":library"],
 )
 
@@ -139,6 +139,15 @@ py_test(
 )
 
 py_test(
+    name = "test_readable",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/data/test_readable.py"],
+    args = ["tests/data/test_readable.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_records",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/data/test_records.py"],
@@ -179,6 +188,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/detectors/test_detectors.py"],
     args = ["tests/detectors/test_detectors.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_owl",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/detectors/test_owl.py"],
+    args = ["tests/detectors/test_owl.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -233,6 +251,24 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/models/glat/test_glat_training.py"],
     args = ["tests/models/glat/test_glat_training.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_open_vocabulary",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/models/open_vocabulary/test_open_vocabulary.py"],
+    args = ["tests/models/open_vocabulary/test_open_vocabulary.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_starter",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/models/open_vocabulary/test_starter.py"],
+    args = ["tests/models/open_vocabulary/test_starter.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

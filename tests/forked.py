@@ -14,11 +14,7 @@ import tempfile
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
-    [
-        *("tensorflow", "keras", "graph_nets", "spacy", "sng_parser", "tensorflow_datasets.core"),
-        *("timm", "transformers.models.detr.modeling_detr"),
-        "transformers.models.dinov2.modeling_dinov2",
-    ]
+    ["tensorflow", "keras", "graph_nets", "spacy", "sng_parser", "tensorflow_datasets.core"]
 )
 
 

@@ -23,6 +23,7 @@ from wsgg.training import cluster, jobs
 ROOT = pathlib.Path(__file__).parent.parent
 PARITY = ROOT / "tests/data/parity"
 FAULTS = ROOT / "tests/data/faults"
+PHOTOS = ROOT / "examples/photos"
 OPTIMIZED = {"XLA_FLAGS": ""}
 WIDTH = 12
 ENTITIES, PREDICATES = ["man", "horse", "hat", "dog"], ["on", "near"]

@@ -23,7 +23,7 @@ def imports(path):
 
 
 def test_imports_point_down_and_only_its_own_package_knows_a_model():
-    models = {"cap2sg", "pairwise", "glat"}
+    models = {"open_vocabulary", "cap2sg", "pairwise", "glat"}
     for path in SOURCES:
         own = path.relative_to(PACKAGE).parts
         for target in imports(path) if len(own) > 1 else ():

@@ -15,7 +15,7 @@ LIBRARY = """\
 py_library(
     name = "library",
     srcs = glob(["wsgg/**/*.py"]),
-    data = glob(["wsgg/**/*.pbtxt", "wsgg/**/*.html"]),
+    data = glob(["wsgg/**/*.pbtxt", "wsgg/**/*.html", "wsgg/starter/*", "wsgg/**/things.*"]),
     imports = ["."],
     visibility = ["//visibility:public"],
 )
@@ -24,7 +24,7 @@ py_library(
     name = "test_support",
     testonly = True,
     srcs = glob(["tests/**/*.py", "tools/*.py", "examples/*.py"], exclude = ["tests/**/test_*.py"]),
-    data = glob(["configs/**", "tests/data/**", "pyproject.toml"]),
+    data = glob(["configs/**", "tests/data/**", "examples/photos/*", "pyproject.toml"]),
     deps = [":library"],
 )
 """

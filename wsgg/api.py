@@ -1,4 +1,4 @@
-"""The Python API: `wsgg.load(folder)`, and what that returns."""
+"""The Python API: `wsgg.load()`, and what that returns."""
 
 import functools
 import io
@@ -12,17 +12,18 @@ import networkx as nx
 import numpy as np
 from PIL import Image
 
-from wsgg.data import photo_files
+from wsgg.data import photo_files, readable
 from wsgg.data.features import Features
 from wsgg.data.predicted import Result
 from wsgg.data.scene_graphs import split_node
+from wsgg.data.word_files import WordFiles
 from wsgg.detectors import detector as detectors
 from wsgg.inference import prediction, served
 from wsgg.models import experiment, registry
-from wsgg.models.base.grounder import Grounder
 from wsgg.models.base.model import BaseModel
 from wsgg.parsing.parser import Parser
 from wsgg.serving import saved_model
+from wsgg.storage import starter
 from wsgg.utils import boxes as box_checks
 from wsgg.utils import files, remote, runtime
 from wsgg.utils.errors import UserError
@@ -74,12 +75,19 @@ class SceneGraph:
         return f"<SceneGraph of {len(self.relations)} relations: {first}>"
 
 
-class Entity(NamedTuple):
-    """Something that a caption mentions, and where it is in the photo."""
-
+class _Mention(NamedTuple):
     name: str
     attributes: list[str]
-    box: list[float] | None  # None if the model knows no word of its name
+    box: list[float] | None  # None if it isn't there, or if the model knows no word of its name
+
+
+class Entity(_Mention):
+    """Something that a caption mentions, and where it is. It unpacks as (name, attributes, box)."""
+
+    score: float | None = None  # how likely it is there; only open-vocabulary models can tell
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, score={self.score})"
 
 
 class Model:
@@ -88,25 +96,45 @@ class Model:
     def __init__(self, ready: served.Served, detector: str | None, spacy_model: str | None):
         self._served, self._source, self._spacy_model = ready, detector, spacy_model
 
-    def predict(self, photos: PhotoLike | Iterable[PhotoLike]) -> Any:
+    def predict(
+        self,
+        photos: PhotoLike | Iterable[PhotoLike],
+        *,
+        top: int | None = None,
+        min_score: float | None = None,
+    ) -> Any:
         """A `SceneGraph` for a photo, and a list of them for a list.
 
-        A photo is a path, a file's bytes, an open file, a Pillow image or an array of pixels.
+        A photo is a path, a file's bytes, an open file, a Pillow image or an array of pixels. With
+        `top` or `min_score` the graph is a readable one, and not the whole ranked list.
         """
+        readable.check(top, min_score)
+
+        def graph(source: PhotoLike, number: int) -> SceneGraph:
+            return SceneGraph(self._predict(source, number).cut(top, min_score))
+
         is_one = isinstance(photos, str | bytes | bytearray | memoryview | np.ndarray)
         if is_one or hasattr(photos, "read") or not isinstance(photos, Iterable):
-            return self._predict(cast(PhotoLike, photos), 0)
+            return graph(cast(PhotoLike, photos), 0)
         sources = cast(Iterable[PhotoLike], photos)
-        return [self._predict(source, number) for number, source in enumerate(sources)]
+        return [graph(source, number) for number, source in enumerate(sources)]
 
     @runtime.as_guest()
     def predict_features(
-        self, boxes: Any, features: Any, labels: Iterable[str] = (), scores: Iterable[float] = ()
+        self,
+        boxes: Any,
+        features: Any,
+        labels: Iterable[str] = (),
+        scores: Iterable[float] = (),
+        *,
+        top: int | None = None,
+        min_score: float | None = None,
     ) -> SceneGraph:
         """The graph of one image's proposals: `boxes` N x 4 and `features` N x D.
 
         A model that was trained on its detector's `labels` and `scores` does better with those too.
         """
+        readable.check(top, min_score)
         width = self._served.reads.feature_dimensions
         boxes, features = _finite(boxes, "boxes", 4), _finite(features, "features", width)
         names = [each.decode() if isinstance(each, bytes) else str(each) for each in labels]
@@ -119,46 +147,38 @@ class Model:
             if np.shape(values) not in ((0,), (len(boxes),)):
                 raise UserError(f"{name} must hold one for each of the {len(boxes)} boxes")
         box_checks.check(boxes, "boxes")
-        return SceneGraph(Result({"id": 0}, prediction.predict_one(self._served, found)))
+        result = Result({"id": 0}, prediction.predict_one(self._served, found))
+        return SceneGraph(result.cut(top, min_score))
 
     @runtime.as_guest()
+    @runtime.keeping_random_state()
     def ground(self, photo: PhotoLike, caption: str) -> list[Entity]:
-        """A box for each entity of the caption: the proposal that the model attends to."""
-        ground, (_, found) = self._grounder, self._detect(photo)
-        with runtime.keeping_random_state():
-            (graph,) = Parser(self._spacy_model).parse([caption])
-        (places,) = ground([(prediction.model_input(self._served, found), ground.known(graph))])
-        return [
-            Entity(*split_node(node), found.boxes[place].tolist() if place >= 0 else None)
-            for node, place in zip(graph.nodes, places, strict=True)
-        ]
+        """Each entity of the caption, with its box in the photo. A plural's box holds them all."""
+        model = self._served.generator()
+        picture = photo_files.read(photo, self._detector.longer_side).picture
+        (graph,) = Parser(self._spacy_model).parse([caption])
+        entities = []
+        for node, found in zip(
+            graph.nodes, model.locate(self._detector, picture, graph), strict=True
+        ):
+            entities.append(Entity(*split_node(node), found.box))
+            entities[-1].score = found.score
+        return entities
 
     @runtime.as_guest()
-    def _predict(self, source: PhotoLike, number: int) -> SceneGraph:
-        photo, found = self._detect(source)
+    def _predict(self, source: PhotoLike, number: int) -> Result:
+        photo = photo_files.read(source, self._detector.longer_side)
+        (found,) = self._detector([photo.picture])
         file = {"file": os.fspath(source)} if isinstance(source, str | os.PathLike) else {}
         fields = {"id": file.get("file", number), **file}
         fields |= {"width": photo.width, "height": photo.height}
-        return SceneGraph(
-            Result(fields, prediction.predict_one(self._served, found), photo.picture)
-        )
-
-    def _detect(self, source: PhotoLike) -> tuple[photo_files.Photo, Features]:
-        photo = photo_files.read(source, self._detector.longer_side)
-        (found,) = self._detector([photo.picture])
         small = photo_files.shrunk(photo.picture, drawing.SIDE, Image.Resampling.BICUBIC)
-        return photo._replace(picture=small), found
+        return Result(fields, prediction.predict_one(self._served, found), small)
 
     @functools.cached_property
     def _detector(self) -> detectors.Detector:
         with runtime.keeping_random_state():
             return detectors.load_for(self._served.reads.extractor, self._source)
-
-    @functools.cached_property
-    def _grounder(self) -> Grounder:
-        if not self._served.decoder:
-            raise UserError("ground needs a model folder: an export only predicts")
-        return Grounder(self._served.decoder.model, self._served.reads.max_n_proposal, initial=True)
 
 
 def _finite(values: Any, name: str, width: int | None = None) -> np.ndarray:
@@ -176,24 +196,31 @@ def _finite(values: Any, name: str, width: int | None = None) -> np.ndarray:
 @runtime.as_guest()
 @runtime.keeping_random_state()
 def load(
-    path: Path,
+    path: Path = starter.PATH,
     *,
+    objects_file: Path | None = None,
+    predicates_file: Path | None = None,
     glat_dir: Path | None = None,
     detector: Path | None = None,
     spacy_model: str | None = None,
 ) -> Model:
-    """Opens a model folder, an export or a .keras file, to predict with.
+    """Opens a model folder, an export or a .keras file to predict with; by default the starter.
 
     The options are the commands' flags of the same names.
     """
+    given = objects_file, predicates_file, detector
+    words = WordFiles(*(os.fspath(each) if each else None for each in given))
     if (remote.as_path(path) / saved_model.KEY).exists():
         if glat_dir:
             raise UserError("glat_dir needs a model folder: an export is fixed")
-        ready = served.from_export(remote.as_path(path))
+        ready = served.from_export(remote.as_path(path), words)
     else:
         decoding = experiment.load_decoding(os.fspath(glat_dir or ""))
-        ready = served.from_decoder(_keras_model(path, registry.GENERATOR).decoder(decoding))
-    return Model(ready, os.fspath(detector) if detector else None, spacy_model)
+        model = _keras_model(path, registry.GENERATOR)
+        if words.listed():
+            model.vocabularies = model.with_word_files(model.pipeline, model.vocabularies, words)
+        ready = served.from_decoder(model.decoder(decoding))
+    return Model(ready, words.detector, spacy_model)
 
 
 @runtime.as_guest()

@@ -1,11 +1,13 @@
 """Writes a self-contained SavedModel.
 
-python -m wsgg.export --model_dir=FOLDER --export_dir=EXPORT
+python -m wsgg.export [--model_dir=FOLDER] --export_dir=EXPORT
 """
 
 from absl import flags
 
+from wsgg.data.word_files import WordFiles
 from wsgg.models import experiment, registry
+from wsgg.storage import starter
 from wsgg.utils import cli, remote
 
 cli.uses(
@@ -14,6 +16,7 @@ cli.uses(
     cli.EXPORT_DIR,
     cli.CHECKPOINT,
     cli.CLOSED_VOCABULARY_FILE,
+    *(*cli.WORD_FILES, cli.DETECTOR),
     cli.OVERRIDE,
     cli.GLAT_DIR,
     cli.GRAPH_CONSTRAINT,
@@ -28,11 +31,11 @@ def main() -> None:
     path = remote.as_path(cli.required(cli.EXPORT_DIR))
     run = experiment.load(
         None,
-        cli.required(cli.MODEL_DIR),
+        cli.MODEL_DIR.value or str(starter.PATH),
         cli.OVERRIDE.value,
         cli.CLOSED_VOCABULARY_FILE.value,
         registry.GENERATOR,
-    )
+    ).with_word_files(WordFiles(*cli.word_files()))
     decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
     from wsgg.serving import saved_model
 

@@ -1,6 +1,6 @@
 """Writes the scene graphs of photos or of records, as JSON Lines, as pictures or as a page.
 
-python -m wsgg.predict --model_dir=FOLDER --images=PHOTOS --output=graphs.jsonl --draw=PICTURES
+python -m wsgg.predict --images=PHOTOS --output=graphs.jsonl --draw=PICTURES [--model_dir=FOLDER]
 python -m wsgg.predict --model_dir=FOLDER --input_pattern='GLOB' --output=graphs.jsonl
 """
 
@@ -9,11 +9,13 @@ from collections.abc import Iterable
 
 from absl import flags
 
-from wsgg.data import photo_files, tasks
+from wsgg.data import photo_files, readable, tasks
+from wsgg.data.word_files import WordFiles
 from wsgg.detectors import detector
 from wsgg.models import experiment, registry
 from wsgg.sources import annotated_photos
 from wsgg.sources.columns import Named
+from wsgg.storage import starter
 from wsgg.storage.folder import ModelFolder
 from wsgg.utils import cli, files, remote
 from wsgg.utils.errors import UserError
@@ -23,12 +25,18 @@ _FOR_FOLDERS = (
     *(cli.GLAT_DIR, cli.GRAPH_CONSTRAINT),
 )
 cli.uses(__name__, cli.MODEL_DIR, cli.EXPORT_DIR, cli.OUTPUT, cli.TASK, *_FOR_FOLDERS)
-cli.uses(__name__, cli.IMAGES, cli.DETECTOR, cli.ANNOTATIONS, *cli.COLUMNS)
+cli.uses(__name__, cli.IMAGES, cli.DETECTOR, cli.ANNOTATIONS, *cli.COLUMNS, *cli.WORD_FILES)
 _INPUT = flags.DEFINE_multi_string(
     "input_pattern", [], "TFRecord files. It can be repeated. --images then only gives pictures."
 )
 _DRAW = flags.DEFINE_string("draw", None, "A folder for a picture of each graph.")
 _REPORT = flags.DEFINE_string("report", None, "An HTML page to browse the graphs in.")
+_TOP = flags.DEFINE_integer(
+    "top", None, "Give a readable graph of up to so many relations, in place of the whole list."
+)
+_MIN_SCORE = flags.DEFINE_float(
+    "min_score", None, "The same, of the relations with at least this score, from 0 to 1."
+)
 
 
 def _check_flags() -> None:
@@ -36,14 +44,22 @@ def _check_flags() -> None:
         raise UserError("--images or --input_pattern is required")
     if not (cli.OUTPUT.value or _DRAW.value or _REPORT.value):
         raise UserError("--output is required, or --draw or --report")
-    if bool(cli.MODEL_DIR.value) == bool(cli.EXPORT_DIR.value):
+    readable.check(_TOP.value, _MIN_SCORE.value)
+    if "" in (cli.MODEL_DIR.value, cli.EXPORT_DIR.value):  # as from a shell's unset variable
+        raise UserError("--model_dir or --export_dir is empty; for the starter, give neither")
+    if cli.MODEL_DIR.value and cli.EXPORT_DIR.value:
         raise UserError("give either --model_dir or --export_dir")
     if cli.EXPORT_DIR.value and (given := [flag.name for flag in _FOR_FOLDERS if flag.value]):
         raise UserError(f"--{given[0]} needs --model_dir: an export is fixed")
-    if _INPUT.value and (given := [f.name for f in (cli.DETECTOR, cli.ANNOTATIONS) if f.value]):
+    for_photos = [cli.ANNOTATIONS] if cli.OBJECTS_FILE.value else [cli.ANNOTATIONS, cli.DETECTOR]
+    if _INPUT.value and (given := [flag.name for flag in for_photos if flag.value]):
         raise UserError(f"--{given[0]} is for photos: records have their own")
     if cli.TASK.value in tasks.WITH_BOXES and not (_INPUT.value or cli.ANNOTATIONS.value):
         raise UserError(f"--task={cli.TASK.value} needs the photos' boxes: give --annotations")
+
+
+def _model_dir() -> str:
+    return cli.MODEL_DIR.value or str(starter.PATH)
 
 
 def _check_outputs(
@@ -53,8 +69,8 @@ def _check_outputs(
     photos: Iterable[pathlib.Path],
 ) -> None:
     inputs = [*files.match(_INPUT.value), *cli.ANNOTATIONS.value, *photos]
-    inputs += filter(None, [cli.CLOSED_VOCABULARY_FILE.value])
-    for folder in filter(None, [cli.MODEL_DIR.value, cli.GLAT_DIR.value]):
+    inputs += filter(None, [flag.value for flag in (cli.CLOSED_VOCABULARY_FILE, *cli.WORD_FILES)])
+    for folder in filter(None, [_model_dir(), cli.GLAT_DIR.value]):
         inputs += ModelFolder(folder).own_files()
     if cli.EXPORT_DIR.value:
         inputs.append(remote.as_path(cli.EXPORT_DIR.value) / "saved_model.pb")
@@ -72,13 +88,13 @@ def main() -> None:
     _check_outputs(output, pictures, page, photos.values())
     from wsgg.inference import prediction, served, writing
 
+    words = WordFiles(*cli.word_files())
     if cli.EXPORT_DIR.value:
-        model = served.from_export(remote.as_path(cli.EXPORT_DIR.value))
+        model = served.from_export(remote.as_path(cli.EXPORT_DIR.value), words)
     else:
         closed = cli.CLOSED_VOCABULARY_FILE.value
-        run = experiment.load(
-            None, cli.MODEL_DIR.value, cli.OVERRIDE.value, closed, registry.GENERATOR
-        )
+        run = experiment.load(None, _model_dir(), cli.OVERRIDE.value, closed, registry.GENERATOR)
+        run = run.with_word_files(words)
         decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
         model = served.from_decoder(run.trained_model(cli.CHECKPOINT.value).decoder(decoding))
     skipped: list[str] = []
@@ -88,6 +104,7 @@ def main() -> None:
     else:
         finder = detector.load_for(model.reads.extractor, cli.DETECTOR.value)
         results = prediction.of_photos(model, finder, photos, truths, skipped, cli.TASK.value or "")
+    results = (result.cut(_TOP.value, _MIN_SCORE.value) for result in results)
     count = writing.write(results, output, pictures, page)
     written = ", ".join(str(path) for path in (output, pictures, page) if path)
     print(f"Wrote {count} scene graphs to {written}")

@@ -11,7 +11,7 @@ import shlex
 
 from absl import flags
 
-from wsgg.building import build
+from wsgg.building import build, sizing, vocabularies
 from wsgg.building.from_photos import Photos
 from wsgg.data import word_files
 from wsgg.data.roles import Role
@@ -24,9 +24,9 @@ from wsgg.utils.errors import UserError
 cli.uses(
     __name__,
     *(cli.ANNOTATIONS, cli.CAPTIONS, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS),
+    *cli.WORD_FILES,
     *(cli.CLOSED_VOCABULARY_FILE, cli.OUTPUT_DIR, cli.IMAGES, cli.DETECTOR, *cli.COLUMNS),
 )
-_VECTORS = "en_core_web_lg"
 _DATASET = flags.DEFINE_enum("dataset", None, paper.NAMES, "One of the paper's.")
 _MANUAL_DIR = flags.DEFINE_string(
     "manual_dir", "downloads", "Where --dataset's files are, or are downloaded to."
@@ -37,17 +37,18 @@ _FEATURES = flags.DEFINE_string(
 _WORD_VECTORS = flags.DEFINE_string(
     "word_vectors",
     None,
-    "GloVe or word2vec text (also .zip or .gz), or a spaCy model. "
-    f"Default: {_VECTORS}, or GloVe for --dataset.",
+    "GloVe or word2vec text (also .zip or .gz), or a spaCy model. Default: en_core_web_lg, or "
+    "GloVe for --dataset. The open_vocabulary recipe needs none.",
 )
 _RECIPE = flags.DEFINE_enum(
     "recipe",
     None,
-    ["improved", "paper"],
-    "The config's model. Default: improved, except for --dataset.",
+    sizing.RECIPES,
+    "The config's model. Default: paper for --dataset, else open_vocabulary for the default "
+    "detector's features, else improved.",
 )
 _MATCH_INFLECTIONS = flags.DEFINE_bool(
-    "match_inflections", False, "Map nouns and predicates to the predicted words' inflections."
+    "match_inflections", False, "Map the words of given graphs too to the predicted inflections."
 )
 _MAX_PROPOSALS = flags.DEFINE_integer(
     "max_proposals", None, "Keep an image's first so many. Default: all.", 1, limits.PROPOSALS
@@ -81,6 +82,7 @@ def main() -> None:
         dataclasses.replace(
             _public(parser, features) if _DATASET.value else _own(parser, features, photos),
             classes=classes,
+            detector=cli.DETECTOR.value,
             recipe=_RECIPE.value,
             match_inflections=_MATCH_INFLECTIONS.value,
             skip_missing_features=_SKIP_MISSING.value,
@@ -95,8 +97,6 @@ def main() -> None:
 
 def _photos(features: pathlib.Path | None, output: pathlib.Path) -> Photos | None:
     if not cli.IMAGES.value:
-        if cli.DETECTOR.value:
-            raise UserError("--detector needs --images")
         return None
     own = pathlib.Path(output.name) if remote.is_uri(output) else output  # Features stay local.
     kept = features or pathlib.Path(f"{own.resolve()}.features")
@@ -105,12 +105,21 @@ def _photos(features: pathlib.Path | None, output: pathlib.Path) -> Photos | Non
     return Photos(pathlib.Path(cli.IMAGES.value), kept, cli.DETECTOR.value)
 
 
-def _classes() -> list[tuple[str, Role]]:
-    if not (path := cli.CLOSED_VOCABULARY_FILE.value):
-        return []
-    if not (listed := word_files.read(path)):
-        raise UserError(f"{path}: holds no words")
-    return [(each.word, each.role) for each in listed]
+def _classes() -> vocabularies.Classes:
+    given = word_files.WordFiles(*cli.word_files()).listed()
+    if path := cli.CLOSED_VOCABULARY_FILE.value:
+        if given:
+            raise UserError(
+                "give --closed_vocabulary_file, or --objects_file and --predicates_file"
+            )
+        given = {Role.UNKNOWN: path}
+    words, complete = [], Role.UNKNOWN
+    for role, path in given.items():
+        if not (listed := word_files.read(path)):
+            raise UserError(f"{path}: holds no words")
+        words += [(each.word, role or each.role) for each in listed]
+        complete |= role or vocabularies.EVERY_ROLE
+    return vocabularies.Classes(words, complete)
 
 
 def _public(parser: Parser, features: pathlib.Path | None) -> build.Build:
@@ -135,7 +144,7 @@ def _own(parser: Parser, features: pathlib.Path | None, photos: Photos | None) -
     hints = formats.Hints(Named(*cli.columns()), photos.paths if photos else {})
     return build.Build(
         [formats.source(pathlib.Path(path), hints) for path in paths],
-        _WORD_VECTORS.value or _VECTORS,
+        _WORD_VECTORS.value,
         parser,
         features,
         captions=formats.source(pathlib.Path(captions), hints) if captions else None,

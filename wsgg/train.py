@@ -5,6 +5,7 @@ python -m wsgg.train --pipeline_proto=CONFIG [--model_dir=FOLDER] [--job=JOB]
 
 from absl import flags
 
+from wsgg.data.word_files import WordFiles
 from wsgg.models import experiment, registry
 from wsgg.utils import cli
 from wsgg.utils.errors import UserError
@@ -16,6 +17,7 @@ cli.uses(
     cli.MODEL_DIR,
     cli.CHECKPOINT,
     cli.CLOSED_VOCABULARY_FILE,
+    *(*cli.WORD_FILES, cli.DETECTOR),
     *(cli.TASK, cli.GLAT_DIR, cli.GRAPH_CONSTRAINT),
 )
 _JOB = flags.DEFINE_enum(
@@ -61,16 +63,20 @@ def main() -> None:
     from wsgg.models.base.model import TestOptions
     from wsgg.training import cluster, jobs
 
-    if job == "test":
+    def settled() -> experiment.Experiment:
         run = experiment.settle(asked, registry.GENERATOR if for_recall else None)
+        return run.with_word_files(WordFiles(*cli.word_files()))
+
+    if job == "test":
+        run = settled()
         decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
         options = TestOptions(cli.TASK.value or "", _GROUNDING.value, decoding)
         jobs.test(run, cli.CHECKPOINT.value, _TESTING_RESULT.value or _result_file(), options)
     elif job == "evaluate":
-        jobs.evaluate(experiment.settle(asked), cli.CHECKPOINT.value)
+        jobs.evaluate(settled(), cli.CHECKPOINT.value)
     else:
         place = cluster.join(_MIRRORED.value)  # first, as settling a config can read records
-        jobs.train(experiment.settle(asked), place, validate=job == "train_and_evaluate")
+        jobs.train(settled(), place, validate=job == "train_and_evaluate")
 
 
 def _result_file() -> str:

@@ -9,6 +9,7 @@ import tensorflow_datasets as tfds
 from tests import forked, layouts, support
 from wsgg import config
 from wsgg.building import build, shards
+from wsgg.building.vocabularies import EVERY_ROLE, Classes
 from wsgg.config import checks
 from wsgg.data import vocabulary
 from wsgg.data.reader import RecordReader
@@ -109,7 +110,7 @@ def test_captions_give_the_same_graphs_from_lines_a_table_or_parse(folder):
         ([graph(0), graph(1)], {"captions": formats.source(folder / "t.csv")}),
     ]
     for number, (given, options) in enumerate(inputs):
-        options |= {"validation_images": 0, "classes": [("man", 0), ("on", 0)]}
+        options |= {"validation_images": 0, "classes": Classes([("man", 0), ("on", 0)], EVERY_ROLE)}
         options |= {"match_inflections": True}
         first, _ = read(prepare(folder, given, str(number), **options), "train_reader")
         assert first.text_graphs() == [(["man", "horse"], [(0, "riding", 1)]), (["hat:red"], [])]

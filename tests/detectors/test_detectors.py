@@ -1,4 +1,4 @@
-"""Our two detectors, users' own, and extraction."""
+"""DETR with DINOv2, Faster R-CNN, users' own, and extraction."""
 
 import importlib.util
 import os
@@ -114,27 +114,27 @@ def test_a_boxs_feature_is_the_mean_of_its_patches_by_area():
 
 
 @needs_images
-def test_the_real_default_detector_on_generated_pictures(tmp_path):
+def test_detr_with_dinov2_on_generated_pictures(tmp_path):
     scene = halves("skyblue", "skyblue", (400, 300))
     ImageDraw.Draw(scene).ellipse((40, 120, 200, 270), "red")
     pictures = [scene, Image.new("RGB", (1, 900))]
-    default = detector.load()
-    found, blank = default(pictures)
-    assert default.identity == IDENTITY
+    both = detector.load("detr-dinov2")
+    found, blank = both(pictures)
+    assert both.identity == IDENTITY
     for each in found, blank:
         assert each.features.shape == (len(each.boxes), 384) and np.isfinite(each.features).all()
         assert 0 < len(each.boxes) == len(each.labels) == len(each.scores) <= 36
     assert pairwise_iou(np.array([[0.4, 0.1, 0.9, 0.5]]), found.boxes).max() > 0.7
-    (described,) = default(pictures[:1], [found.boxes])
+    (described,) = both(pictures[:1], [found.boxes])
     np.testing.assert_allclose(described.features, found.features, atol=1e-3)
 
     def identity_of_a_copy():
-        default._detr.save_pretrained(tmp_path / "detr-resnet-50")
-        default._dino.save_pretrained(tmp_path / "dinov2-small")
-        return f"detr-dinov2/{default._version_of(tmp_path)}"
+        both._detr.save_pretrained(tmp_path / "detr-resnet-50")
+        both._dino.save_pretrained(tmp_path / "dinov2-small")
+        return f"detr-dinov2/{both._version_of(tmp_path)}"
 
     assert identity_of_a_copy() == IDENTITY
-    next(default._dino.encoder.parameters()).data += 1
+    next(both._dino.encoder.parameters()).data += 1
     with pytest.raises(UserError, match="are needed"):
         extractors.check(identity_of_a_copy(), IDENTITY, "")
 
@@ -143,12 +143,13 @@ def test_the_core_never_imports_the_extras_libraries():
     code = """
 import sys, wsgg.api, wsgg.training.jobs, wsgg.predict, wsgg.building.build
 from wsgg.detectors import detector
-assert {"detr-dinov2", "faster-rcnn"} == set(detector.DETECTORS.entries())
+assert {"owl-vit", "detr-dinov2", "faster-rcnn"} == set(detector.DETECTORS.entries())
 assert not {"torch", "transformers", "timm"} & sys.modules.keys()
 sys.modules["timm"] = None
 detector.load()
+detector.load("detr-dinov2")
 """
-    assert "UserError: the default detector needs the images extra" in support.python(code).stderr
+    assert "UserError: detr-dinov2 needs the images extra" in support.python(code).stderr
 
 
 @pytest.fixture

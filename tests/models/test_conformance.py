@@ -28,6 +28,13 @@ SETTINGS = {
         "model { [Pairwise.ext] { hidden_units: 9 pair_units: 8 pair_keep_prob: 1 } }",
         "model { [Pairwise.ext] { dropout_keep_prob: 0.5 pair_keep_prob: 0.8 } }",
     ),
+    "OpenVocabulary": (
+        """model { [OpenVocabulary.ext] {
+          hidden_units: 5 pair_units: 8 starter_units: 4 dropout_keep_prob: 1 pair_keep_prob: 1
+          preprocess_options { embedding_dims: 10 glove_embedding_file: "queries.npy" }
+        } }""",
+        "model { [OpenVocabulary.ext] { dropout_keep_prob: 0.5 pair_keep_prob: 0.8 } }",
+    ),
     "Glat": (
         "model { [Glat.ext] { embedding_dims: 8 n_layer: 1 head_dims: 2 dropout_keep_prob: 1 } }",
         "model { [Glat.ext] { dropout_keep_prob: 0.8 } }",
@@ -50,6 +57,8 @@ def load(request, tmp_path_factory):
     support.write_records(home / "data/train.tfrecord", given[:23])
     support.write_records(home / "data/val.tfrecord", given[23:])
     plain, noisy = SETTINGS[request.param]
+    np.save(home / "queries.npy", np.eye(10))  # A box's feature is then its fit to each word.
+    plain = plain.replace("queries.npy", f"{home}/queries.npy")
 
     def load(name, *overrides, dropout=False):
         own = [plain, noisy] if dropout else [plain]
@@ -102,7 +111,10 @@ def test_weights_have_their_whole_paths_and_are_all_that_is_learnt(run, model, b
     assert all(name.startswith(f"{model.name}/") and name.count("/") > 1 for name in names)
     with tf.GradientTape() as tape:
         model(batch, dropout=Dropout())
-    assert set(map(id, tape.watched_variables())) == {id(w.value) for w in model.trainable_weights}
+    frozen = {id(weight.value) for weight in model.non_trainable_weights}
+    assert set(map(id, tape.watched_variables())) - frozen == {
+        id(weight.value) for weight in model.trainable_weights
+    }
 
 
 def test_eager_equals_xla(model, batch):

@@ -100,9 +100,44 @@ def test_inflections_map_to_the_first_target_with_the_same_lemma():
         ["men:old", "shoe", "tennis rackets", "building"],
         [(0, p, 1) for p in ("wore", "wears", "sits on", "sits in", "having")],
     )
-    nodes, edges = Inflections(targets, language.chosen(None)).apply(graph)
+    nodes, edges = Inflections(targets).apply(graph)
     assert nodes == ["man:old", "shoes", "tennis racket", "building"]
     assert [edge[1] for edge in edges] == ["wearing", "wears", "sitting on", "sits in", "has"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "form", "others"),
+    [
+        ("name", "dog", "dogs,Dogs"),
+        ("name", "person", "people,persons"),
+        ("name", "tennis racket", "tennis rackets"),
+        ("name", "leaf", "leaves"),
+        ("name", "frisbee", "frisbees"),
+        *(("name", word, word) for word in ("glasses", "glass", "jeans", "bus", "building")),
+        ("name", "", "something,object,objects,things,background"),
+        ("predicate", "catching", "catch,catches,caught,is catching"),
+        ("predicate", "lying on", "lies on,lays on,laying on,lie on"),
+        ("predicate", "parked on", "park on,parks on"),
+        ("predicate", "has", "have,having,have a"),
+        ("predicate", "in front of", "in the front of"),
+        *(("predicate", word, word) for word in ("near", "towards", "next to", "left of", "down")),
+        ("predicate", "", "to,for,of"),
+    ],
+)
+def test_one_word_for_one_thing(kind, form, others):
+    respell = getattr(Inflections(tidy=True), kind)
+    assert {respell(word) for word in [form, *others.split(",")]} == {form}
+
+
+def test_what_says_nothing_is_dropped_with_its_relations_unless_it_is_listed():
+    graph = TextGraph(
+        ["something", "dogs:big", "men"], [(1, "bites", 0), (1, "to", 2), (2, "fed", 1)]
+    )
+    assert Inflections(tidy=True).apply(graph) == (["dog:big", "man"], [(1, "feeding", 0)])
+    assert Inflections(["Something", "to", "feed"], tidy=True).apply(graph) == (
+        ["something", "dog:big", "man"],
+        [(1, "biting", 0), (1, "to", 2), (2, "feed", 1)],
+    )
 
 
 def test_the_command_keeps_a_text_files_lines_in_order_with_any_number_of_workers(tmp_path):

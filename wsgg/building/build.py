@@ -12,18 +12,23 @@ from collections.abc import Sequence
 
 from wsgg import config
 from wsgg.building import build_report, sizing, vectors, vocabularies
+from wsgg.building.detector_words import DetectorVectors
 from wsgg.building.feature_folder import FeatureFolder
 from wsgg.building.from_photos import Photos
+from wsgg.building.sizing import IMPROVED, OPEN, PAPER
 from wsgg.building.staging import Staging
 from wsgg.data import extractors, features
 from wsgg.data.graph_lines import SPLITS
 from wsgg.data.roles import Role
+from wsgg.detectors import detector
+from wsgg.detectors.owl.detector import OwlVit
 from wsgg.parsing.parser import Parser
 from wsgg.sources.image import AnnotatedImages, Dropped, Image
 from wsgg.utils import files
 from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
+_VECTORS = "en_core_web_lg"
 
 
 @dataclasses.dataclass
@@ -31,19 +36,22 @@ class Build:
     """All that a prepared folder is made from. `run` writes it."""
 
     sources: Sequence[AnnotatedImages]
-    word_vectors: str
+    word_vectors: str | None  # by default _VECTORS; the open-vocabulary recipe needs none
     parser: Parser
     features: pathlib.Path | None = None
     captions: AnnotatedImages | None = None  # for the sources' images
-    classes: Sequence[tuple[str, Role]] = ()  # in place of the sources'
+    classes: vocabularies.Classes | None = None  # in their complete roles, in place of the sources'
     is_paper: bool = False  # Its splits are fixed, and the paper's recipe isn't sized to it.
-    recipe: str | None = None  # "improved" or "paper"; by default the second only if is_paper
+    recipe: str | None = (
+        None  # one of sizing.RECIPES; by default the first that the features and data allow
+    )
     match_inflections: bool = False
     max_proposals: int | None = None
     validation_images: int | None = None
     skip_missing_features: bool = False
     beam_options: str | None = None
     photos: Photos | None = None  # in place of features
+    detector: str | None = None  # as --detector, which the open-vocabulary recipe asks about words
 
     def run(self, output: pathlib.Path) -> None:
         """Writes the records, the vocabularies, a config and a report to a new or empty folder."""
@@ -52,7 +60,11 @@ class Build:
             raise UserError("--match_inflections needs its targets: --closed_vocabulary_file")
         if self.beam_options and not importlib.util.find_spec("apache_beam"):
             raise UserError("--beam_options needs Apache Beam: install the extra, '.[beam]'")
-        vectors.select(self.word_vectors, (), common=2)  # A wrong file is refused before the work.
+        # Wrong vectors are refused before the work, if it is clear by now that they are needed.
+        if self.word_vectors or (
+            self.photos and self._recipe(self.photos.detector.identity) != OPEN
+        ):
+            vectors.select(self.word_vectors or _VECTORS, (), common=2)
 
         with files.atomic_folder(output, "pipeline.pbtxt") as folder:
             work = folder / "work"
@@ -87,37 +99,58 @@ class Build:
         _log.info("Writing %d images", sum(sizes.values()))
         width, extractor = sample.features.shape[1], sample.extractor
         plan = shards.plan(folder, sizes, sample.features.nbytes)
-        classes = self._classes()
-        targets = [word for word, _ in classes.words] if self.match_inflections else ()
+        classes, recipe = self._classes(), self._recipe(extractor)
+        source = self._vectors(recipe, extractor)
+        targets = [word for word, _ in classes.words]
+        tidy = recipe != PAPER and self.parser.mended
+        spelling = shards.Spelling(targets, self.match_inflections, tidy)
         recorded = extractor
         if self.is_paper and not extractor:  # The authors' files don't say what made them.
             recorded = extractors.FASTER_RCNN
         writer = shards.Writer(
-            staged, self.parser, width, extractor, recorded, self.max_proposals, targets
+            staged, self.parser, width, extractor, recorded, self.max_proposals, spelling
         )
         tallies = shards.write(writer, plan, self.beam_options)
         shards.describe(folder, plan)
 
-        _log.info("Reading the word vectors")
-        improved = self.recipe == "improved" or not (self.recipe or self.is_paper)
-        pipeline = sizing.recipe(tallies, width, improved)
+        _log.info("Finding the words' vectors")
+        pipeline = sizing.recipe(tallies, width, recipe)
         for reader in config.record_readers(pipeline) if extractor else ():
             reader.extractor = extractor
-        if improved or not self.is_paper:
-            sizing.fit(pipeline, tallies, improved)
+        if recipe != PAPER or not self.is_paper:
+            sizing.fit(pipeline, tallies, recipe)
         options = config.model_options(pipeline).preprocess_options
-        words = vocabularies.write(folder, options, tallies["train"], classes, self.word_vectors)
+        words = vocabularies.write(folder, options, tallies["train"], classes, source)
         sizing.fit_batch(pipeline, len(words.training))
         (folder / "pipeline.pbtxt").write_text(config.to_text(pipeline), encoding="utf-8")
         return [*dropped, *build_report.kept(tallies, words, pipeline, set_aside)]
 
+    def _recipe(self, extractor: str) -> str:
+        is_open = extractor.startswith(f"{extractors.OWL_VIT}/")
+        if self.recipe == OPEN and not is_open:
+            given = extractor or "an unknown detector"
+            raise UserError(f"--recipe={OPEN} needs OWL-ViT's features, and these are of {given}")
+        return self.recipe or (PAPER if self.is_paper else OPEN if is_open else IMPROVED)
+
+    def _vectors(self, recipe: str, extractor: str) -> vocabularies.PublishedVectors:
+        if recipe != OPEN:
+            if not (self.word_vectors or self.photos):
+                vectors.select(_VECTORS, (), common=2)
+            return vocabularies.PublishedVectors(self.word_vectors or _VECTORS)
+        if self.word_vectors:
+            _log.info("--word_vectors isn't used: this recipe asks its detector about words")
+        owl = self.photos.detector if self.photos else detector.load_for(extractor, self.detector)
+        assert isinstance(owl, OwlVit)
+        return DetectorVectors(owl)
+
     def _classes(self) -> vocabularies.Classes:
         """A data set's classes are all that is predicted, unless other files come with it."""
-        if self.classes:
-            return vocabularies.Classes(self.classes, are_all=True)
+        given = self.classes or vocabularies.Classes()
         words = [(word, Role.OBJECT) for each in self.sources for word in each.entities]
         words += [(word, Role.PREDICATE) for each in self.sources for word in each.predicates]
-        return vocabularies.Classes(words, all(each.entities for each in self.sources))
+        words = [*given.words, *(use for use in words if use[1] & ~given.complete)]
+        are_all = all(each.entities for each in self.sources)
+        return vocabularies.Classes(words, vocabularies.EVERY_ROLE if are_all else given.complete)
 
     def _stage(self, staging: Staging) -> int:
         """Reads the sources and finds each image's features. Counts those set aside to validate."""

@@ -1,12 +1,14 @@
 """Features for a build that starts from photos."""
 
+import functools
 import logging
 import pathlib
 from collections.abc import Iterable
 
 from wsgg.data import features as feature_files
 from wsgg.data import photo_files
-from wsgg.detectors import detector, extraction
+from wsgg.detectors import detector as detectors
+from wsgg.detectors import extraction
 from wsgg.sources.image import Dropped, Image
 from wsgg.utils.errors import UserError
 
@@ -23,6 +25,11 @@ class Photos:
         self._names = photo_files.names_of(self.paths)
         self.skipped: list[str] = []
 
+    @functools.cached_property
+    def detector(self) -> detectors.Detector:
+        """The detector, loaded at its first use."""
+        return detectors.load(self._source)
+
     def extract(self, images: Iterable[Image], may_lack: bool) -> None:
         """Runs the detector on these images' photos. Unless `may_lack`, each must have one."""
         wanted = {}
@@ -37,7 +44,7 @@ class Photos:
         if unused := len(self.paths) - len(wanted):
             _log.info("Leaving out %d photos that have no captions or annotations", unused)
         if wanted:
-            done = extraction.extract(detector.load(self._source), wanted, self._features)
+            done = extraction.extract(self.detector, wanted, self._features)
             _log.info(done.summary(self._features))
             self.skipped = done.skipped
 

@@ -41,6 +41,14 @@ class Shard(NamedTuple):
     path: pathlib.Path
 
 
+class Spelling(NamedTuple):
+    """How text graphs' words are respelled: see `Inflections`."""
+
+    targets: Sequence[str]
+    for_all: bool  # whether every graph's words are matched to the targets
+    tidy: bool  # whether parsed captions' are, and take their natural forms
+
+
 @dataclasses.dataclass
 class Writer:
     """Turns staged images into records. It can be pickled, to be sent to Beam's workers."""
@@ -51,15 +59,16 @@ class Writer:
     extractor: str  # of the feature files
     recorded_extractor: str
     max_proposals: int | None
-    inflection_targets: Sequence[str]
+    spelling: Spelling
 
     def write(self, shard: Shard) -> Iterator[None]:
         """Writes a shard, and yields after each image so that progress can be shown.
 
         Its tally goes to a file, as it may be written in another process.
         """
-        tally, targets = Tally(), self.inflection_targets
-        inflections = Inflections(targets, self.parser.model) if targets else None
+        tally, (targets, for_all, tidy) = Tally(), self.spelling
+        of_given = Inflections(targets) if for_all else None
+        of_parsed = Inflections(targets, tidy=True) if tidy else of_given
         with (
             contextlib.closing(Staging(self.staging)) as staging,
             tf.io.TFRecordWriter(str(shard.path)) as file,
@@ -68,6 +77,7 @@ class Writer:
             with_graphs = self.parser.stream(rows, lambda row: row[1].captions)
             for (position, image, path), parsed in with_graphs:
                 graphs = parsed or image.graphs
+                inflections = of_parsed if image.is_parsed else of_given
                 graphs = [inflections.apply(graph) for graph in graphs] if inflections else graphs
                 found = features.load(path, self.max_proposals, self.width)
                 if found.extractor != self.extractor:

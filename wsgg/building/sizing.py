@@ -1,6 +1,9 @@
 """The config of a prepared folder."""
 
+import math
 from collections.abc import Mapping
+
+import numpy as np
 
 from wsgg import config
 from wsgg.building import vocabularies
@@ -8,17 +11,20 @@ from wsgg.building.tally import Tally
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.utils import limits
 
-_EPOCHS, _IMPROVED_EPOCHS = 100, 75  # The paper's VG-GT-Graph runs for 88.
+RECIPES = OPEN, IMPROVED, PAPER = "open_vocabulary", "improved", "paper"
+_EPOCHS = {OPEN: 8, IMPROVED: 75, PAPER: 100}  # The paper's VG-GT-Graph runs for 88.
 _FEWEST_STEPS, _MOST_STEPS = 500, 200_000
 _HIGHEST_RATE = 1e-4
 _CHECKPOINTS = 10
 
 
-def recipe(tallies: Mapping[str, Tally], width: int, improved: bool) -> Pipeline:
-    """The improved settings, or the paper's for this kind of supervision, on the folder's files."""
-    papers = "captions" if tallies["train"].totals["captions"] else "gt_graph"
-    name = "improved" if improved else papers
-    pipeline = config.expand(f'include: ["{name}", "prepared"] data_dir: "."', name)
+def recipe(tallies: Mapping[str, Tally], width: int, name: str) -> Pipeline:
+    """One of RECIPES, on the folder's files. The paper's depends on the kind of supervision."""
+    if name == PAPER:
+        name = "captions" if tallies["train"].totals["captions"] else "gt_graph"
+    # The files are in Cap2SG's section, which another model takes over only if it comes later.
+    layers = ["prepared", name] if name == OPEN else [name, "prepared"]
+    pipeline = config.expand(f'include: {layers} data_dir: "."', name)
     for reader in config.READERS:
         config.reader(pipeline, reader).feature_dimensions = width
     if "test" not in tallies:
@@ -30,21 +36,25 @@ def recipe(tallies: Mapping[str, Tally], width: int, improved: bool) -> Pipeline
     return pipeline
 
 
-def fit(pipeline: Pipeline, tallies: Mapping[str, Tally], improved: bool) -> None:
+def fit(pipeline: Pipeline, tallies: Mapping[str, Tally], name: str) -> None:
     """Sizes a recipe to data that isn't the paper's."""
     train, model = tallies["train"], config.model_options(pipeline)
     proposals = max(max(tally.proposals) for tally in tallies.values())
-    for name in config.READERS:
-        if getattr(pipeline, name).ListFields():
-            config.reader(pipeline, name).max_n_proposal = proposals
+    for reader in config.record_readers(pipeline):
+        reader.max_n_proposal = proposals
     model.parse_attribute_in_training = model.parse_attribute_in_evaluation = bool(train.attributes)
     model.preprocess_options.minimum_frequency = vocabularies.minimum_frequency(train)
     model.preprocess_options.roles_file = "roles.txt"
 
     options, batch = pipeline.train_config, config.reader(pipeline, "train_reader").batch_size
-    epochs, most = (_IMPROVED_EPOCHS, _MOST_STEPS) if improved else (_EPOCHS, options.max_steps)
-    steps = int(min(max(round(epochs * train.totals["images"] / batch, -2), _FEWEST_STEPS), most))
-    if improved:
+    steps = _EPOCHS[name] * train.totals["images"] / batch
+    if name == OPEN:  # It starts out good, so little data gets few steps, in which to do no harm.
+        captions = np.clip(train.totals["graphs"] / train.totals["images"], 1, 5)
+        steps = min(math.ceil(steps * captions**0.5), _MOST_STEPS)
+    else:
+        most = options.max_steps if name == PAPER else _MOST_STEPS
+        steps = int(min(max(round(steps, -2), _FEWEST_STEPS), most))
+    if name != PAPER:
         options.learning_rate_schedule.polynomial_decay.decay_steps = steps
     else:
         model.detection_options.predict_attributes = bool(train.attributes)
@@ -53,7 +63,7 @@ def fit(pipeline: Pipeline, tallies: Mapping[str, Tally], improved: bool) -> Non
         rate = min(schedule.initial_learning_rate * options.max_steps / steps, _HIGHEST_RATE)
         schedule.initial_learning_rate = float(f"{rate:.2g}")
     options.max_steps = steps
-    options.save_checkpoints_steps = min(steps // _CHECKPOINTS, 5000)
+    options.save_checkpoints_steps = min(max(steps // _CHECKPOINTS, _FEWEST_STEPS // 10), 5000)
     options.save_summary_steps = options.save_checkpoints_steps // 5
     pipeline.ClearField("eval_config")
     pipeline.eval_config.throttle_secs = 0

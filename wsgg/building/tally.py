@@ -24,7 +24,7 @@ class Tally:
 
     def add(self, image: Image, graphs: Sequence[TextGraph], proposals: int) -> None:
         """Counts one image, with its text graphs and its number of proposals."""
-        is_parsed = bool(image.captions or image.is_part)
+        is_parsed = image.is_parsed
         self.proposals[proposals] += 1
         self.totals.update(
             images=1,

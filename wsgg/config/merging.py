@@ -11,7 +11,7 @@ from google.protobuf import text_format
 from google.protobuf.message import Message
 
 from wsgg.config import fields, paths, spellings
-from wsgg.protos import glat_pb2  # noqa: F401  Importing a model's options lets configs name it.
+from wsgg.protos import glat_pb2, open_vocabulary_pb2  # noqa: F401  So that configs can name them.
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.utils import files, remote
 from wsgg.utils.errors import UserError

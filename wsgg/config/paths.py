@@ -1,5 +1,6 @@
 """Makes a config's paths absolute, so that it means the same from any working directory."""
 
+import copy
 import glob
 import os
 from collections.abc import Callable
@@ -34,6 +35,14 @@ def move(pipeline: Pipeline, old: str, new: str) -> None:
         return quote(new) + path.removeprefix(quote(old)) if is_inside else path
 
     _change_data(pipeline, moved)
+
+
+def without_folders(pipeline: Pipeline) -> Pipeline:
+    """A copy with only the last part of each data path, to give to others."""
+    bare = copy.deepcopy(pipeline)
+    _change_data(bare, lambda path, _: os.path.basename(path))
+    bare.data_dir = "."
+    return bare
 
 
 def absolute(path: str, folder: str = ".") -> str:

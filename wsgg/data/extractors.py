@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from wsgg.utils.errors import UserError
 
-DETR_DINO, FASTER_RCNN = "detr-dinov2", "faster-rcnn"
+OWL_VIT, DETR_DINO, FASTER_RCNN = "owl-vit", "detr-dinov2", "faster-rcnn"
 
 
 def digest(parts: Iterable[bytes]) -> str:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from wsgg.data import readable
 from wsgg.data.scene_graphs import BoxedTriples, to_json
 
 
@@ -21,6 +22,12 @@ class Result(NamedTuple):
     def name(self) -> str:
         """The image's file, or else its id."""
         return str(self.fields.get("file") or self.fields["id"])
+
+    def cut(self, top: int | None, min_score: float | None) -> "Result":
+        """With either limit, the readable graph in place of the whole list."""
+        if top is None and min_score is None:
+            return self
+        return self._replace(triples=readable.graph(self.triples, top, min_score))
 
     def to_json(self) -> dict[str, Any]:
         """Its line of scene graph JSON Lines."""

@@ -27,6 +27,13 @@ class BoxedTriples(NamedTuple):
     object_scores: np.ndarray | None = None  # [K]
     predicate_scores: np.ndarray | None = None  # [K]
     pairs: np.ndarray | None = None  # [K, 2]: which proposal or listed object each end is
+    attributes: np.ndarray | None = None  # [K, 2]: a word for each end, or ""
+    readable: "BoxedTriples | None" = None  # the model's own choice of what to tell a person
+
+    def rows(self, rows: list[int]) -> "BoxedTriples":
+        """Only these triples, in this order."""
+        arrays = (None if each is None else np.asarray(each)[rows] for each in self[1:-1])
+        return BoxedTriples._make([[self.words[row] for row in rows], *arrays, None])
 
     def ends(self) -> Iterator[tuple[tuple, tuple]]:
         """For each triple, keys for its subject and its object, which are equal for one object.
@@ -88,19 +95,22 @@ def to_json(triples: BoxedTriples) -> dict[str, list[dict[str, Any]]]:
     objects: list[dict[str, Any]] = []
     numbers: dict[tuple, int] = {}
 
-    def number(end: tuple, boxes: np.ndarray, scores: np.ndarray | None, row: int) -> int:
+    def number(end: tuple, row: int, side: int) -> int:
         if end not in numbers:
             numbers[end] = len(objects)
-            objects.append({"name": end[0], "box": [round(v, 7) for v in boxes[row].tolist()]})
-            if scores is not None:
+            box = (triples.subject_boxes, triples.object_boxes)[side][row]
+            objects.append({"name": end[0], "box": [round(v, 7) for v in box.tolist()]})
+            if (scores := (triples.subject_scores, triples.object_scores)[side]) is not None:
                 objects[-1]["score"] = short(float(scores[row]))
+            if triples.attributes is not None and triples.attributes[row, side]:
+                objects[-1]["attributes"] = [str(triples.attributes[row, side])]
         return numbers[end]
 
     relations: list[dict[str, Any]] = [
         {
-            "subject": number(subject, triples.subject_boxes, triples.subject_scores, row),
+            "subject": number(subject, row, 0),
             "predicate": triples.words[row][1],
-            "object": number(object_, triples.object_boxes, triples.object_scores, row),
+            "object": number(object_, row, 1),
         }
         for row, (subject, object_) in enumerate(triples.ends())
     ]

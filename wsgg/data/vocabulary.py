@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,8 @@ class Vocabulary:
 
 
 Vocabularies = Mapping[str, Vocabulary]  # all of a model's, by names of its own choice
+# Gives a vector to each of some words, with their roles, that it has one for.
+Vectors = Callable[[Roles], Mapping[str, np.ndarray]]
 
 
 def to_arrays(vocabularies: Vocabularies) -> dict[str, Any]:
@@ -84,14 +86,17 @@ def from_bytes(data: bytes) -> Vocabularies:
     return from_arrays(np.load(io.BytesIO(data)))
 
 
-def load(options: PreprocessOptions, known: Roles | None = None) -> dict[str, Vocabulary]:
+def load(
+    options: PreprocessOptions, known: Roles | None = None, vectors: Vectors | None = None
+) -> dict[str, Vocabulary]:
     """The "training" words of a config's files, and the "closed" ones, which are predicted.
 
-    `known` are the words' roles, for a config that has no roles_file.
+    `known` are the words' roles, for a config that has no roles_file. By default the `vectors`
+    are those of its files.
     """
     if options.roles_file:
-        known = roles.joined((each.word, each.role) for each in _entries(options.roles_file))
-    given = options.minimum_frequency, WordVectors(options).mean, known or {}
+        known = roles.joined((each.word, each.role) for each in entries(options.roles_file))
+    given = options.minimum_frequency, vectors or WordVectors(options), known or {}
     training = closed = read(options.vocabulary_file, *given)
     if options.closed_vocabulary_file not in ("", options.vocabulary_file):
         closed = read(options.closed_vocabulary_file, *given)
@@ -131,6 +136,14 @@ class WordVectors:
         self._rows = {word.strip().lower(): row for row, word in reversed(list(enumerate(words)))}
         self._rows.update((word, row) for row, word in enumerate(words))
 
+    def __call__(self, words: Iterable[str]) -> dict[str, np.ndarray]:
+        """The `mean` of each phrase that has one."""
+        return {word: vector for word in words if (vector := self.mean(word)) is not None}
+
+    def whole(self) -> dict[str, np.ndarray]:
+        """Every line's vector, for a file that lists whole phrases."""
+        return {word: self._matrix[row].astype(np.float32) for word, row in self._rows.items()}
+
     def mean(self, phrase: str) -> np.ndarray | None:
         """A phrase's vector [W]: the mean over those of its words that have one, or None."""
         rows = [self._rows[word] for word in phrase.split() if word in self._rows]
@@ -142,24 +155,24 @@ class WordVectors:
         return vector
 
 
-def read(
-    path: str, minimum_frequency: int, vectors: Callable[[str], np.ndarray | None], known: Roles
-) -> Vocabulary:
+def read(path: str, minimum_frequency: int, vectors: Vectors, known: Roles) -> Vocabulary:
     """The file's entries that are frequent enough and have a vector, in its order.
 
     A word has the role that the file gives it, or else the one that is `known`.
     """
-    entries = _entries(path)
-    frequent = roles.joined((word, role) for word, n, role in entries if n >= minimum_frequency)
+    listed = entries(path)
+    frequent = roles.joined((word, role) for word, n, role in listed if n >= minimum_frequency)
     if len(frequent) > limits.WORDS:
         raise UserError(f"{path}: has {len(frequent)} words; the limit is {limits.WORDS}")
-    kept = {word: vector for word in frequent if (vector := vectors(word)) is not None}
+    frequent = {word: role or roles.of(word, known) for word, role in frequent.items()}
+    found = vectors(frequent)
+    kept = {word: found[word] for word in frequent if word in found}
     if not kept:
         raise UserError(
             f"{path}: no word has both a vector and a count of at least "
             f"minimum_frequency ({minimum_frequency})"
         )
-    rare = [entry.word for entry in entries if entry.word not in frequent]
+    rare = [entry.word for entry in listed if entry.word not in frequent]
     unknown = [word for word in frequent if word not in kept]
     for reason, words in (f"a count under {minimum_frequency}", rare), ("no vector", unknown):
         if words:
@@ -167,9 +180,10 @@ def read(
                 "%s: left out %d words with %s, such as %r", path, len(words), reason, words[0]
             )
     matrix = np.pad(np.stack(list(kept.values())), [(1, 0), (0, 0)])
-    return Vocabulary(["", *kept], matrix, {w: frequent[w] or roles.of(w, known) for w in kept})
+    return Vocabulary(["", *kept], matrix, frequent)
 
 
-def _entries(path: str) -> Sequence[word_files.ListedWord]:
+def entries(path: str) -> Sequence[word_files.ListedWord]:
+    """The rows of a vocabulary file, on any file system."""
     with files.reading(path, "vocabulary"), remote.local(path) as own:
         return word_files.read(str(own))

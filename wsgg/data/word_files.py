@@ -52,6 +52,19 @@ class ListedWord(NamedTuple):
     role: Role = Role.UNKNOWN
 
 
+class WordFiles(NamedTuple):
+    """Files of other words for a model to predict. A kind that has no file keeps its words."""
+
+    objects: str | None = None
+    predicates: str | None = None
+    detector: str | None = None  # the model's, if it is needed and its weights are a user's files
+
+    def listed(self) -> dict[Role, str]:
+        """The files that are given, by the role of their words."""
+        both = {Role.OBJECT: self.objects, Role.PREDICATE: self.predicates}
+        return {role: path for role, path in both.items() if path}
+
+
 def read(path: str | pathlib.Path) -> list[ListedWord]:
     """The file's words in order, without its title, header or total. See docs/formats.md."""
     rows = _rows(pathlib.Path(path))

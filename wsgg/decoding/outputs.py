@@ -9,6 +9,8 @@ from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.decoding.ranking import NOTHING, Triples, take
 
 _CLASSES = ("subject_class", "relation_class", "object_class")
+_ATTRIBUTES = ("subject_attribute", "object_attribute")
+READABLE = "readable_"  # starts the names of the second list, which some models have
 
 
 def numeric(triples: Triples, boxes: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -34,18 +36,40 @@ def numeric(triples: Triples, boxes: tf.Tensor) -> dict[str, tf.Tensor]:
     return outputs | {"num_relations": tf.reduce_sum(tf.cast(found, tf.int32), 1)}
 
 
-def with_words(outputs: dict[str, tf.Tensor], words: tf.Tensor) -> dict[str, tf.Tensor]:
-    """`numeric`'s outputs, with the strings of `words` [V] in place of ids."""
-    return outputs | {name: tf.gather(words, outputs[name]) for name in _CLASSES}
+def with_words(
+    outputs: dict[str, tf.Tensor], words: tf.Tensor, attributes: tf.Tensor | None = None
+) -> dict[str, tf.Tensor]:
+    """`numeric`'s outputs, with the strings of `words` [V] and of `attributes` in place of ids."""
+    tables = dict.fromkeys(_CLASSES, words) | dict.fromkeys(_ATTRIBUTES, attributes)
+    return outputs | {
+        name: tf.gather(tables[key], ids)
+        for name, ids in outputs.items()
+        if (key := name.removeprefix(READABLE)) in tables
+    }
 
 
 def by_image(outputs: Mapping[str, tf.Tensor]) -> Iterator[BoxedTriples]:
     """Each image's triples, from a batch of outputs with words."""
-    arrays = {name: value.numpy() for name, value in outputs.items()}
-    arrays["pairs"] = np.stack([arrays["subject_proposal"], arrays["object_proposal"]], -1)
+    own = {name: value.numpy() for name, value in outputs.items()}
+    second = {n.removeprefix(READABLE): own.pop(n) for n in outputs if n.startswith(READABLE)}
+    for image in range(len(own["num_relations"])):
+        yield _triples(own, image)._replace(readable=_triples(second, image) if second else None)
+
+
+def _triples(arrays: Mapping[str, np.ndarray], image: int) -> BoxedTriples:
+    count = arrays["num_relations"][image]
+
+    def of(name: str) -> np.ndarray:
+        return arrays[name][image, :count]
+
+    def texts(name: str) -> list[str]:
+        return [word.decode() for word in of(name).tolist()]
+
     scores = "log_prob", "subject_score", "object_score", "relation_score"
-    numbers = "subject_box", "object_box", *scores, "pairs"
-    for image, count in enumerate(arrays["num_relations"]):
-        words = (map(bytes.decode, arrays[name][image, :count].tolist()) for name in _CLASSES)
-        triples = list(zip(*words, strict=True))
-        yield BoxedTriples(triples, *(arrays[name][image, :count] for name in numbers))
+    has_attributes = _ATTRIBUTES[0] in arrays
+    triples = list(zip(*map(texts, _CLASSES), strict=True))
+    numbers = [of(name) for name in ("subject_box", "object_box", *scores)]
+    return BoxedTriples._make([triples, *numbers, None, None, None])._replace(
+        pairs=np.stack([of("subject_proposal"), of("object_proposal")], -1),
+        attributes=np.array([*map(texts, _ATTRIBUTES)], str).T if has_attributes else None,
+    )

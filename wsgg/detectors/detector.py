@@ -80,14 +80,14 @@ class Detector:
 
 
 DETECTORS: Registry[type[Detector]] = Registry(
-    "detector", ["wsgg.detectors.detr_dino", "wsgg.detectors.faster_rcnn"]
+    "detector", [f"wsgg.detectors.{name}" for name in ("owl.detector", "detr_dino", "faster_rcnn")]
 )
 
 
 def load(source: str | None = None) -> Detector:
     """The detector that `--detector` means: "default", a registered name, or its weights' path."""
     if source is None or source == "default":
-        return _create(extractors.DETR_DINO)
+        return _create(extractors.OWL_VIT)
     kinds, path = DETECTORS.entries(), pathlib.Path(source)
     if path.exists():
         for name in sorted(kinds, key=lambda name: kinds[name].__module__.startswith("wsgg.")):
@@ -105,13 +105,14 @@ def load(source: str | None = None) -> Detector:
 def load_for(extractor: str, source: str | None) -> Detector:
     """The detector for a model that was trained on the features of `extractor`.
 
-    Without a `source`, it is the one that `extractor` names. One with other features is refused.
+    By default it is the one that `extractor` names. One with other features is refused.
     """
     if not (source or extractor):
         raise UserError(
             "the model's features don't say which detector made them; name it with --detector"
         )
-    detector = load(source) if source else _create(extractor.partition("/")[0])
+    is_own = extractor and source in (None, "", "default")
+    detector = _create(extractor.partition("/")[0]) if is_own else load(source)
     extractors.check(detector.identity, extractor, "the detector")
     return detector
 

@@ -1,4 +1,4 @@
-"""The default detector: DETR's objects and DINOv2's regions, described by DINOv2's features.
+"""A detector that has never seen Visual Genome: DETR with DINOv2's regions and features.
 
 PyTorch is imported late, as every use of a detector imports this module to register it.
 """
@@ -43,7 +43,7 @@ class DetrDino(Detector):
             import transformers
         except ImportError as error:
             raise UserError(
-                f"the default detector needs the images extra: pip install '.[images]' ({error})"
+                f"detr-dinov2 needs the images extra: pip install '.[images]' ({error})"
             ) from error
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.batch_size = 16 if self._device.type == "cuda" else 2

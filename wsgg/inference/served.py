@@ -10,7 +10,10 @@ import tensorflow as tf
 
 from wsgg.data.batches import Proposals
 from wsgg.data.vocabulary import Vocabulary
-from wsgg.models.base.decoder import BaseDecoder
+from wsgg.data.word_files import WordFiles
+from wsgg.models import experiment
+from wsgg.models.base.decoder import BaseDecoder, Decoding
+from wsgg.models.base.generator import GraphGenerator
 from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.serving import saved_model
 from wsgg.serving.signatures import Signatures, Tensors
@@ -26,7 +29,7 @@ class Served(NamedTuple):
     serve_named: Callable[..., Tensors] | None
     vocabulary: Vocabulary  # the words that it predicts
     reads: CaptionGraphReader  # its feature_dimensions, max_n_proposal, extractor and detections
-    decoder: BaseDecoder | None = None  # An export has none.
+    generator: Callable[[], GraphGenerator]  # opens the model itself, which only some exports hold
 
     def __call__(self, proposals: Proposals, names: np.ndarray | None = None) -> Tensors:
         """The SavedModel's outputs for a batch. `names` are as a decoder takes them."""
@@ -44,12 +47,29 @@ def from_decoder(decoder: BaseDecoder) -> Served:
     """A model that is in memory. It predicts through the very functions that an export has."""
     signatures = Signatures(decoder)
     serve, named = _traced_once(signatures.serve), _traced_once(signatures.serve_named)
-    return Served(serve, named, decoder.vocabulary, decoder.model.reader_options, decoder)
+    return Served(
+        serve, named, decoder.vocabulary, decoder.model.reader_options, lambda: decoder.model
+    )
 
 
-def from_export(path: AnyPath) -> Served:
-    """An export of this or of any earlier release."""
+def from_export(path: AnyPath, files: WordFiles | None = None) -> Served:
+    """An export of this or of any earlier release, predicting its own words or those of `files`."""
     loaded, description = saved_model.load(path)
+
+    @functools.cache
+    def generator() -> GraphGenerator:
+        if not (path / saved_model.MODEL).exists():
+            raise UserError(
+                f"{path}: only predicts its own words; to ground or to change them, it "
+                "needs a model folder, or an export of an open-vocabulary model"
+            )
+        run = experiment.load(None, str(path / saved_model.MODEL))
+        return run.with_word_files(files or WordFiles()).trained_model()
+
+    if files and files.listed():
+        if description.fused:
+            raise UserError(f"{path}: is fused with GLAT; for other words, use the two folders")
+        return from_decoder(generator().decoder(Decoding(None, description.constrained)))
     return Served(
         lambda *inputs: loaded.serve(*inputs),  # This keeps `loaded`, and so its weights, alive.
         migrations.serve_named(loaded, description.format),
@@ -60,6 +80,7 @@ def from_export(path: AnyPath) -> Served:
             extractor=description.extractor,
             detections=description.detections,
         ),
+        generator,
     )
 
 

@@ -49,9 +49,7 @@ def under_constraint(predictions: BoxedTriples) -> BoxedTriples:
     firsts: dict[tuple, int] = {}
     for row, ends in enumerate(predictions.ends()):
         firsts.setdefault(ends, row)
-    rows = list(firsts.values())
-    arrays = (None if each is None else np.asarray(each)[rows] for each in predictions[1:])
-    return BoxedTriples._make([[predictions.words[row] for row in rows], *arrays])
+    return predictions.rows(list(firsts.values()))
 
 
 class PredicateRecall(NamedTuple):

@@ -13,6 +13,7 @@ from wsgg import config
 from wsgg.config import checks, paths
 from wsgg.data import extractors
 from wsgg.data.vocabulary import Vocabularies
+from wsgg.data.word_files import WordFiles
 from wsgg.models import registry
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.storage.folder import ModelFolder
@@ -42,6 +43,13 @@ class Experiment(NamedTuple):
     pipeline: Pipeline
     words: Vocabularies
     model_class: "type[BaseModel]"
+
+    def with_word_files(self, files: WordFiles) -> "Experiment":
+        """The same, predicting the words of those files that are given."""
+        if not files.listed():
+            return self
+        words = self.model_class.with_word_files(self.pipeline, self.words, files)
+        return self._replace(words=words)
 
     def new_model(self) -> Any:
         """The model with initial weights, which come from the config's seed."""

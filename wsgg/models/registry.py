@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 ModelClass = TypeVar("ModelClass", bound="type[BaseModel]")
 MODELS: Registry["type[BaseModel]"] = Registry(
-    "model", [f"wsgg.models.{name}.model" for name in ("cap2sg", "pairwise", "glat")]
+    "model",
+    [f"wsgg.models.{name}.model" for name in ("open_vocabulary", "cap2sg", "pairwise", "glat")],
 )
 # What a model is for, which decides the commands that take it.
 GENERATOR, CORRECTOR = "scene graph generator", "GLAT model"

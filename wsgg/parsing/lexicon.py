@@ -86,3 +86,29 @@ BODY_PARTS = _nouns(
     """hair head face eye ear nose mouth beard mustache neck arm hand leg foot feet tail wing fur
     horn tusk mane paw beak feather leaves branch"""
 )
+
+# One thing, though the word is a plural.
+ONLY_PLURAL = _words(
+    """pants shorts jeans trousers slacks trunks overalls pajamas leggings tights glasses sunglasses
+    eyeglasses goggles headphones binoculars scissors tongs pliers stairs bleachers woods fries
+    rapids dice graffiti spaghetti"""
+)
+# Those that the dictionary gets wrong.
+SINGULARS = {"people": "person", "leaves": "leaf", "veggies": "veggie", "selfies": "selfie"}
+# Before a preposition these tell a state, in the past participle: "parked on", "attached to".
+STATES = _words(
+    """park attach cover fill dress mount top make stack line surround tie wrap dock connect paint
+    print decorate load place display pile arrange perch gather curl tuck locate situate build
+    serve pack"""
+)
+# No box can be drawn around these.
+NO_THINGS = (SETTINGS - {"top"}) | _words(
+    """something anything everything nothing thing object item stuff other one another area place
+    scene view image way time air midair mid-air group couple pair lot kind type part half trick
+    stunt motion action direction attention position fun turn photo photograph event look surface
+    white black red green blue brown yellow pink purple gray grey tan"""
+)
+# Alone, these tell of no relation that can be seen.
+NO_RELATIONS = ABSTRACT_PREPOSITIONS | _words(
+    "to of as from is up out doing getting appearing seeming trying looking going"
+)

@@ -59,7 +59,8 @@ def split(words: list[Word]) -> tuple[list[Phrase], list[Word]]:
             phrase.link = link
         phrases.append(phrase)
     for phrase in phrases:
-        if phrase.name in lexicon.SETTINGS and kinds(phrase.link).endswith("p"):
+        is_garment = phrase.name == "top" and phrase.attributes  # "in a blue top"
+        if phrase.name in lexicon.SETTINGS and kinds(phrase.link).endswith("p") and not is_garment:
             phrase.words = [phrase.head._replace(kind="i")]  # It refers to nothing.
     return phrases, words[end:]
 

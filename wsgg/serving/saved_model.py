@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from wsgg.models.base.constrained import ConstrainedDecoder
 from wsgg.models.base.decoder import BaseDecoder
 from wsgg.serving.signatures import Signatures
 from wsgg.storage import migrations
@@ -15,7 +16,8 @@ from wsgg.utils.remote import AnyPath
 
 KEY = "saved_model.pb"  # the file that makes a folder an export
 _DESCRIPTION = "assets.extra/wsgg.json"
-_CONTENTS = (KEY, "fingerprint.pb", "variables/variables.*", _DESCRIPTION)
+MODEL = "assets.extra/model"  # an open model's own folder, for other words and for grounding
+_CONTENTS = (KEY, "fingerprint.pb", "variables/variables.*", _DESCRIPTION, MODEL, f"{MODEL}/*")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Description:
     extractor: str = ""
     detections: bool = False
     fused: bool = False
+    constrained: bool = False
 
 
 def export(decoder: BaseDecoder, path: AnyPath, jit_compile: bool = True) -> None:
@@ -43,6 +46,7 @@ def export(decoder: BaseDecoder, path: AnyPath, jit_compile: bool = True) -> Non
         reads.extractor,
         reads.detections,
         bool(decoder.stages),
+        isinstance(decoder, ConstrainedDecoder),
     )
     signatures = {"serving_default": module.serve, "serving_examples": module.serve_examples}
     with files.atomic_folder(path, KEY) as partial:
@@ -52,6 +56,8 @@ def export(decoder: BaseDecoder, path: AnyPath, jit_compile: bool = True) -> Non
         except tf.errors.OpError as error:
             raise OSError(error.message.rpartition("; ")[2]) from error
         files.write_text(partial / _DESCRIPTION, json.dumps(vars(description), indent=1))
+        if decoder.model.is_open:
+            decoder.model.save_folder(partial / MODEL)
 
 
 def load(path: AnyPath) -> tuple[Any, Description]:

@@ -7,6 +7,7 @@ import tensorflow as tf
 from wsgg.data import batches, record_parser
 from wsgg.data.batches import Proposals
 from wsgg.decoding import outputs
+from wsgg.decoding.ranking import Triples
 from wsgg.models.base.decoder import BaseDecoder
 from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.utils import limits
@@ -90,7 +91,8 @@ class Signatures(tf.Module):
         _need(finite, "the proposals' boxes, features and scores must be finite")
         images, words = tf.size(proposals.counts), tf.constant(self._decoder.vocabulary.words)
         joined = {n: tf.reshape(value, [-1, *value.shape[2:]]) for n, value in results.items()}
-        return outputs.with_words({name: value[:images] for name, value in joined.items()}, words)
+        joined = {name: value[:images] for name, value in joined.items()}
+        return outputs.with_words(joined, words, tf.constant(self._decoder.attributes, tf.string))
 
     def _in_pieces(self, inputs: tuple, most: int) -> tuple:
         """Each tensor of `inputs`, [B] or [B, N, ...], with a first axis over pieces of the batch.
@@ -124,7 +126,18 @@ class Signatures(tf.Module):
         scores = tf.where(real, proposals.scores, 0.0)
         finite = tf.math.is_finite(sum(map(tf.reduce_sum, (boxes, features, scores))))
         proposals = proposals._replace(boxes=boxes, features=features, scores=scores)
-        return outputs.numeric(self._decoder.listed(proposals, names), boxes), finite
+        results = self._numbers(proposals, self._decoder.listed(proposals, names))
+        if readable := self._decoder.readable(proposals, names):
+            second = self._numbers(proposals, readable)
+            results |= {outputs.READABLE + name: value for name, value in second.items()}
+        return results, finite
+
+    def _numbers(self, proposals: Proposals, triples: Triples) -> Tensors:
+        numbers = outputs.numeric(triples, proposals.boxes)
+        for end in ("subject", "object") if self._decoder.attributes else ():
+            named = numbers[f"{end}_proposal"], numbers[f"{end}_class"]
+            numbers[f"{end}_attribute"] = self._decoder.describe(proposals, *named)
+        return numbers
 
 
 def _need(condition: tf.Tensor, message: str) -> None:

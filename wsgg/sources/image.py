@@ -32,6 +32,11 @@ class Image(NamedTuple):
     text_graphs: Any = None  # JSON Lines' boxes for grounding accuracy, as they were given
 
     @property
+    def is_parsed(self) -> bool:
+        """Whether its text graphs are a parser's, and not the user's own."""
+        return bool(self.captions or self.is_part)
+
+    @property
     def key(self) -> Key:
         """Its id and its file, for finding its photo."""
         return Key(str(self.id), self.file)

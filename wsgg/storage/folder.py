@@ -77,6 +77,10 @@ class ModelFolder:
         for step in self.steps()[:-keep]:
             self._path(step).unlink()
 
+    def save_only(self, checkpoint: Checkpoint) -> None:
+        """Writes the one checkpoint of a folder that isn't trained in."""
+        checkpoints.write(self._best, checkpoint)
+
     def load(self, which: str | None = None) -> Checkpoint:
         """The checkpoint "best", "latest" or of a step. By default the best, else the latest."""
         if which and which.isdecimal():
@@ -86,8 +90,10 @@ class ModelFolder:
         if which not in (None, "best", "latest"):
             raise UserError(f"--checkpoint is {which!r}; it must be best, latest or a step")
         if which != "latest" and (best := self.best()):
-            newest = max(self.steps(), default=best.step)
-            _log.info("Using the best checkpoint, of step %d (the latest is %d)", best.step, newest)
+            for newest in self.steps()[-1:]:
+                _log.info(
+                    "Using the best checkpoint, of step %d (the latest is %d)", best.step, newest
+                )
             return best
         if which == "best":
             raise UserError(f"{self}: has no best checkpoint, as none was validated")

@@ -19,7 +19,7 @@ OVERRIDE = flags.DEFINE_multi_string(
     "override", [], "Config text to merge. A repeated field given here replaces the old one."
 )
 MODEL_DIR = flags.DEFINE_string(
-    "model_dir", None, "The model folder. For train: logs/<config name>."
+    "model_dir", None, "The model folder. Default: the starter, or for train logs/<config name>."
 )
 EXPORT_DIR = flags.DEFINE_string("export_dir", None, "The SavedModel's folder.")
 CHECKPOINT = flags.DEFINE_string(
@@ -31,6 +31,11 @@ CHECKPOINT = flags.DEFINE_string(
 CLOSED_VOCABULARY_FILE = flags.DEFINE_string(
     "closed_vocabulary_file", None, "The words to predict, in place of the config's."
 )
+OBJECTS_FILE = flags.DEFINE_string(
+    "objects_file", None, "The names of the objects to predict, one a line."
+)
+PREDICATES_FILE = flags.DEFINE_string("predicates_file", None, "The same for predicates.")
+WORD_FILES = OBJECTS_FILE, PREDICATES_FILE
 GLAT_DIR = flags.DEFINE_string("glat_dir", None, "A GLAT's model folder, to fuse the output with.")
 GRAPH_CONSTRAINT = flags.DEFINE_bool(
     "graph_constraint", False, "One name for each box, and one predicate for each ordered pair."
@@ -102,6 +107,11 @@ def required(flag: flags.FlagHolder) -> str:
 def columns() -> tuple[list[str], str, str]:
     """The columns of a table that the flags name: its captions, its photo and its split."""
     return CAPTION_COLUMN.value, IMAGE_COLUMN.value, SPLIT_COLUMN.value
+
+
+def word_files() -> tuple[str | None, str | None, str | None]:
+    """The files of objects and of predicates, and the detector that reads new words."""
+    return OBJECTS_FILE.value, PREDICATES_FILE.value, DETECTOR.value
 
 
 def report_skipped(names: Sequence[str]) -> None:

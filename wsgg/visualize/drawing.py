@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from wsgg.data import readable
 from wsgg.data.scene_graphs import BoxedTriples
-from wsgg.utils.boxes import pairwise_iou
+from wsgg.parsing import lexicon
 from wsgg.visualize import layout
 
 SIDE = 480  # of the photo, at most
@@ -21,8 +22,8 @@ _COLOURS = (
     *("#c2338f", "#0e8590", "#6b6b12", "#3b3bb0", "#555555", "#9c1c4b"),
 )
 _MOST_RELATIONS = 10
-_SAME_BOX = 0.95  # IoU
-_SAME_THING = 0.4  # of the smaller of two predicted boxes with one name
+# By default a picture leaves out what is less likely right, but less so for the first few.
+_LIKELY, _LEADING = 0.65, 3
 
 
 class Shown(NamedTuple):
@@ -32,36 +33,38 @@ class Shown(NamedTuple):
     relations: list[tuple[int, str, int]]
 
 
+def worth_drawing(triples: BoxedTriples) -> BoxedTriples:
+    """The first ten of annotated triples, or of the readable graph of predicted ones."""
+    if triples.log_prob is None:
+        return triples.rows(list(range(len(triples.words)))[:_MOST_RELATIONS])
+    if not triples.readable:
+        return readable.graph(triples, _MOST_RELATIONS)
+    # A model with a list for people has scores that mean something, and more to tell than noses.
+    told = triples.readable
+    ends = ({s.rpartition(" ")[2], o.rpartition(" ")[2]} for s, _, o in told.words)
+    rows = [row for row, own in enumerate(ends) if own.isdisjoint(lexicon.BODY_PARTS)]
+    told = told.rows(rows) if rows else told
+    scores = np.exp(np.asarray(told.log_prob))
+    is_shown = scores >= min(_LIKELY, 0.9 * scores.max(initial=0))
+    is_shown[:_LEADING] |= scores[:_LEADING] >= 0.5
+    return readable.graph(
+        told.rows(np.flatnonzero(is_shown).tolist()), _MOST_RELATIONS, most_alike=2
+    )
+
+
 def select(triples: BoxedTriples) -> Shown:
-    """Chooses what to draw: the first ten relations that don't repeat an earlier one.
-
-    Predictions are many guesses at the same things, so a box keeps its first name, and an ordered
-    pair its first predicate.
-    """
-    things: list[tuple[str, np.ndarray]] = []
+    """What is `worth_drawing`, with each object once and each pair's first predicate."""
+    triples = worth_drawing(triples)
+    things: dict[tuple, tuple[str, np.ndarray]] = {}
     relations: dict[tuple[int, int], str] = {}
-
-    def find(name: str, box: np.ndarray, among: list[tuple[str, np.ndarray]]) -> int | None:
-        overlaps = pairwise_iou(box[None], np.reshape([b for _, b in among], (-1, 4)))[0]
-        for number, (other, own) in enumerate(among):
-            is_piece = is_predicted and _share(box, own) > _SAME_THING
-            if other == name and (is_piece or overlaps[number] > _SAME_BOX):
-                return number
-        if is_predicted and (overlaps > _SAME_BOX).any():
-            return None
-        among.append((name, box))
-        return len(among) - 1
-
-    is_predicted = triples.log_prob is not None
-    for (s, predicate, o), first, second in zip(*triples[:3], strict=True):
-        trial = list(things)
-        subject, target = find(s, first, trial), find(o, second, trial)
-        if subject is None or target is None or subject == target:
-            continue
-        if len(relations) < _MOST_RELATIONS:
-            things = trial
-            relations.setdefault((subject, target), predicate)
-    return Shown(things, [(s, predicate, o) for (s, o), predicate in relations.items()])
+    for row, ends in enumerate(triples.ends()):
+        for side, boxes in enumerate([triples.subject_boxes, triples.object_boxes]):
+            attribute = "" if triples.attributes is None else triples.attributes[row, side]
+            things.setdefault(ends[side], (f"{attribute} {ends[side][0]}".strip(), boxes[row]))
+        subject, target = map(list(things).index, ends)
+        if subject != target:
+            relations.setdefault((subject, target), triples.words[row][1])
+    return Shown(list(things.values()), [(s, word, o) for (s, o), word in relations.items()])
 
 
 def draw(triples: BoxedTriples, title: str, photo: Image.Image | None = None) -> Image.Image:
@@ -84,13 +87,6 @@ def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:
     for column, picture in enumerate(pictures):
         joined.paste(picture, (column * width, 0))
     return joined
-
-
-def _share(first: np.ndarray, second: np.ndarray) -> float:
-    """The share of the smaller box that lies inside the other."""
-    sides = np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])
-    smaller = min(np.prod(box[2:] - box[:2]) for box in (first, second))
-    return float(sides.clip(0).prod() / max(smaller, 1e-9))
 
 
 def _boxes(shown: Shown, photo: Image.Image) -> Image.Image:

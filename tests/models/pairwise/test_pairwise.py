@@ -17,13 +17,14 @@ from wsgg.data.scene_graphs import TextGraph, to_json
 from wsgg.data.vocabulary import Vocabulary
 from wsgg.decoding import outputs
 from wsgg.inference import prediction, served
+from wsgg.layers import geometry
 from wsgg.layers.dropout import Dropout, uniform
 from wsgg.metrics.recall import Recall, under_constraint
 from wsgg.models import experiment
+from wsgg.models.base import matching
 from wsgg.models.base.grounder import Grounder
 from wsgg.models.glat.decoder import Perception
 from wsgg.models.glat.node_graphs import NodeWords
-from wsgg.models.pairwise import geometry, matching
 from wsgg.protos.pairwise_pb2 import Pairwise
 from wsgg.serving import saved_model
 from wsgg.training import jobs

@@ -1,7 +1,7 @@
 """What evaluation and serving need of a decoder: proposals to ranked triples, with no text."""
 
 import abc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import tensorflow as tf
@@ -50,6 +50,7 @@ class BaseDecoder(abc.ABC):
     vocabulary: Vocabulary
     variables: list[tf.Variable]
     stages: Mapping[str, str] = {}  # of a fused one: a title for each of `Decoded.stages`
+    attributes: Sequence[str] = ()  # the words that `describe` gives, after ""
 
     @abc.abstractmethod
     def __call__(
@@ -69,6 +70,14 @@ class BaseDecoder(abc.ABC):
         """The triples that `predict` writes and an export returns."""
         return self(proposals, names).final
 
+    def readable(self, proposals: Proposals, names: tf.Tensor | None = None) -> Triples | None:
+        """A second list for people, the most telling first. Without one, they get the first."""
+        return None
+
+    def describe(self, proposals: Proposals, rows: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+        """For proposals [B, K] with these names, an attribute each: a place in `attributes`."""
+        return tf.zeros_like(rows)
+
     @abc.abstractmethod
     def refresh(self) -> None:
         """Catches up with the model's weights, after they have changed."""
@@ -76,6 +85,31 @@ class BaseDecoder(abc.ABC):
     @abc.abstractmethod
     def batch_size(self, proposals: int) -> int:
         """How many images of so many proposals to decode at once. It changes no result."""
+
+
+class DecoderWrapper(BaseDecoder):
+    """Changes another decoder's list, and leaves the rest to it."""
+
+    def __init__(self, decoder: BaseDecoder) -> None:
+        self.inner, self.model, self.vocabulary = decoder, decoder.model, decoder.vocabulary
+        self.variables, self.stages = decoder.variables, decoder.stages
+        self.attributes = decoder.attributes
+
+    def readable(self, proposals: Proposals, names: tf.Tensor | None = None) -> Triples | None:
+        """The inner decoder's."""
+        return self.inner.readable(proposals, names)
+
+    def describe(self, proposals: Proposals, rows: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+        """The inner decoder's."""
+        return self.inner.describe(proposals, rows, words)
+
+    def refresh(self) -> None:
+        """Lets the inner decoder catch up with the model's weights."""
+        self.inner.refresh()
+
+    def batch_size(self, proposals: int) -> int:
+        """As many images as the inner decoder takes."""
+        return self.inner.batch_size(proposals)
 
 
 class ModelDecoder(BaseDecoder):

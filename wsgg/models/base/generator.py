@@ -1,25 +1,31 @@
 """The base of every model that learns from proposals and text graphs, and predicts scene graphs."""
 
+import functools
 from collections.abc import Collection
 from typing import ClassVar, Literal
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 from wsgg import config
 from wsgg.config.checks import need
 from wsgg.data.batches import Batch, Proposals, TextGraphs
 from wsgg.data.lookup import Lookup
 from wsgg.data.reader import RecordReader
+from wsgg.data.scene_graphs import TextGraph
 from wsgg.data.text_batches import TextBatches
-from wsgg.data.vocabulary import Vocabularies, Vocabulary
+from wsgg.data.vocabulary import Vectors, Vocabularies, Vocabulary, WordVectors
+from wsgg.data.word_files import WordFiles
+from wsgg.detectors.detector import Detector
 from wsgg.layers.word_table import OtherWords, WordTable
 from wsgg.models import registry
-from wsgg.models.base import word_setup
+from wsgg.models.base import other_words, word_setup
 from wsgg.models.base.constrained import ConstrainedDecoder
 from wsgg.models.base.decoder import BaseDecoder, Decoding, ModelDecoder
 from wsgg.models.base.evaluator import RecallEvaluator
 from wsgg.models.base.feed import RecordFeed
+from wsgg.models.base.grounder import Grounder, Located
 from wsgg.models.base.model import BaseModel, Evaluation, TestOptions
 from wsgg.protos.model_pb2 import PreprocessOptions
 from wsgg.protos.pipeline_pb2 import Pipeline
@@ -46,6 +52,8 @@ class GraphGenerator(BaseModel):
     decoder_class: ClassVar[type[ModelDecoder]]
     can_read_detections: ClassVar[bool] = False  # the `labels` and `scores` of `Proposals`
     infers_roles: ClassVar[bool] = True  # from the training records, if there is no roles_file
+    # Whether it can take new words with nothing but its detector. Its exports then hold it too.
+    is_open: ClassVar[bool] = False
 
     @classmethod
     def check(cls, pipeline: Pipeline) -> None:
@@ -65,14 +73,32 @@ class GraphGenerator(BaseModel):
     @classmethod
     def set_up(cls, pipeline: Pipeline) -> Vocabularies:
         """The "training" words, the "closed" ones that it predicts, and the detector's "labels"."""
-        return word_setup.for_new_model(pipeline, cls.can_read_detections, cls.infers_roles)
+        vectors = cls.word_vectors(pipeline)
+        return word_setup.for_new_model(
+            pipeline, vectors, cls.can_read_detections, cls.infers_roles
+        )
+
+    @classmethod
+    def word_vectors(cls, pipeline: Pipeline, detector: str | None = None) -> Vectors:
+        """Where its words' vectors come from: the config's files, which are read at first need."""
+        options = config.model_options(pipeline).preprocess_options
+        opened = functools.cache(lambda: WordVectors(options))
+        return lambda words: opened()(words)
+
+    @classmethod
+    def with_word_files(
+        cls, pipeline: Pipeline, words: Vocabularies, files: WordFiles
+    ) -> Vocabularies:
+        """Its words, with those of the files as the "closed" ones."""
+        vectors = cls.word_vectors(pipeline, files.detector)
+        return {**words, "closed": other_words.read(files, words, vectors)}
 
     @classmethod
     def reuse_words(
         cls, pipeline: Pipeline, folder: ModelFolder, given: Collection[str]
     ) -> Vocabularies:
         """The folder's, with the words to predict read anew if their file is `given`."""
-        return word_setup.for_trained_model(pipeline, folder, given)
+        return word_setup.for_trained_model(pipeline, cls.word_vectors(pipeline), folder, given)
 
     def build(self, input_shape: None = None) -> None:
         """Gives `make_layers` the word vectors and the sizes that it needs."""
@@ -95,7 +121,7 @@ class GraphGenerator(BaseModel):
 
     def other_words(self, vocabulary: Vocabulary) -> OtherWords:
         """Another vocabulary, in the form that `self.words.lookup` takes."""
-        ids = [0] + [self.vocabulary.id(word) or -1 for word in vocabulary.words[1:]]
+        ids = other_words.trained_ids(vocabulary, self.vocabulary)
         return OtherWords(tf.constant(vocabulary.vectors), tf.constant(np.array(ids, np.int32)))
 
     def batch_spec(self) -> Batch:
@@ -120,6 +146,16 @@ class GraphGenerator(BaseModel):
         own = self.decoder_class(self, self.vocabularies["closed"])
         decoder = fuse(own) if fuse else own
         return ConstrainedDecoder(decoder) if constrained else decoder
+
+    def locate(self, detector: Detector, picture: Image.Image, graph: TextGraph) -> list[Located]:
+        """Where each of a caption's entities is in a photo."""
+        (found,) = detector([picture])
+        (places,) = self._grounder([(found, self._grounder.known(graph))])
+        return [Located(found.boxes[place].tolist() if place >= 0 else None) for place in places]
+
+    @functools.cached_property
+    def _grounder(self) -> Grounder:
+        return Grounder(self, self.reader_options.max_n_proposal, initial=True)
 
     def validation(self) -> RecallEvaluator:
         """Recall and grounding, on as much of eval_reader as eval_config says."""

@@ -1,7 +1,7 @@
 """The proposals that a trained generator grounds a text graph's entities on."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -19,6 +19,13 @@ if TYPE_CHECKING:
     from wsgg.models.base.generator import GraphGenerator
 
 _CAPACITY = Capacity(images=16, proposals=1, slots=32, nodes=256, edges=256, attributes=128)
+
+
+class Located(NamedTuple):
+    """Where an entity is, if anywhere, and how likely that is, if the model can tell."""
+
+    box: list[float] | None
+    score: float | None = None
 
 
 class Grounder:

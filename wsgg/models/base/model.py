@@ -10,13 +10,19 @@ import keras
 import tensorflow as tf
 
 from wsgg import config
+from wsgg.config import paths
 from wsgg.data import vocabulary
 from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.data.vocabulary import Vocabularies
+from wsgg.data.word_files import WordFiles
 from wsgg.layers.mean import Mean
 from wsgg.protos.pipeline_pb2 import Pipeline
+from wsgg.storage import checkpoints
+from wsgg.storage.checkpoints import Checkpoint
 from wsgg.storage.folder import ModelFolder
 from wsgg.utils import runtime
+from wsgg.utils.errors import UserError
+from wsgg.utils.remote import AnyPath
 
 if TYPE_CHECKING:
     from wsgg.models.base.decoder import Decoding
@@ -109,6 +115,13 @@ class BaseModel(keras.Model):
         """The words of a trained model. `given` are the settings that a command names anew."""
         return folder.vocabularies()
 
+    @classmethod
+    def with_word_files(
+        cls, pipeline: Pipeline, words: Vocabularies, files: WordFiles
+    ) -> Vocabularies:
+        """Its words, changed to predict those of --objects_file and --predicates_file."""
+        raise UserError(f"a {cls.kind} takes no files of objects or predicates")
+
     # Making it.
 
     def make_layers(self) -> None:
@@ -166,7 +179,13 @@ class BaseModel(keras.Model):
         """Measures it on test_reader. Data that has nothing to measure is refused."""
         raise NotImplementedError
 
-    # Saving it as .keras.
+    # Saving it.
+
+    def save_folder(self, path: AnyPath) -> None:
+        """Writes a model folder to predict with, which tells nothing of where its data was."""
+        folder = ModelFolder(path)
+        folder.save_setup(paths.without_folders(self.pipeline), self.vocabularies)
+        folder.save_only(Checkpoint(0, checkpoints.snapshot(self.named_weights())))
 
     def get_config(self) -> dict[str, str]:
         """Its config and its words, so that a .keras file needs nothing beside it."""

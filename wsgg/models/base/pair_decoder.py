@@ -1,7 +1,9 @@
 """Decoding for any model that names each box, and then relates two named boxes at a time."""
 
 import abc
-from typing import NamedTuple
+import copy
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import tensorflow as tf
 
@@ -30,6 +32,18 @@ class PairDecoder(ModelDecoder):
     related at all, it has the two `related` methods too.
     """
 
+    _adviser: Callable[[NamedPairs, tf.Tensor], tf.Tensor] | None = None
+
+    def advised_by(self, adviser: Callable[[NamedPairs, tf.Tensor], tf.Tensor]) -> Self:
+        """A twin in which the `adviser` changes the log probabilities of pairs' predicates."""
+        twin = copy.copy(self)
+        twin._adviser = adviser
+        return twin
+
+    def advised(self, pairs: NamedPairs, log_probs: tf.Tensor) -> tf.Tensor:
+        """Predicates' log probabilities [B, T, V], after any advice."""
+        return self._adviser(pairs, log_probs) if self._adviser else log_probs
+
     @abc.abstractmethod
     def name_log_probs(self, proposals: Proposals) -> tf.Tensor:
         """log P(word | proposal), [B, N, V]. Word 0 is the background."""
@@ -37,6 +51,11 @@ class PairDecoder(ModelDecoder):
     @abc.abstractmethod
     def predicate_logits(self, proposals: Proposals, pairs: NamedPairs) -> tf.Tensor:
         """The logits of each pair's predicate, [B, T, V]."""
+
+    def predicate_log_probs(self, proposals: Proposals, pairs: NamedPairs) -> tf.Tensor:
+        """log P(predicate | pair), [B, T, V]: a softmax over the words that may be one."""
+        logits = tf.where(self.is_predicate, self.predicate_logits(proposals, pairs), NOTHING)
+        return logits - tf.reduce_logsumexp(logits, -1, keepdims=True)
 
     def related(self, proposals: Proposals, pairs: NamedPairs) -> tf.Tensor | float:
         """log P(related | pair), [B, T]."""
@@ -53,16 +72,15 @@ class PairDecoder(ModelDecoder):
     ) -> Decoded:
         """Finds the likeliest pairs of named boxes, and then the likeliest triples on those."""
         total = self.model.options.relation_max_total_size
-        scores, rows, words = self._candidates(proposals, names)
+        scores, rows, words = self.candidates(proposals, names)
         sums = scores[:, :, None] + scores[:, None] + self.all_related(proposals, rows, words)
         sums = tf.where(rows[:, :, None] != rows[:, None], sums, NOTHING)
         sums, first, second = best(sums, total)
 
         pairs = NamedPairs(*(take(of, end) for end in (first, second) for of in (rows, words)))
-        logits = tf.where(self.is_predicate, self.predicate_logits(proposals, pairs), NOTHING)
         per_pair = 1 if constrained else min(_PREDICATES, len(self.vocabulary))
-        likeliest, predicates = tf.math.top_k(logits, per_pair)
-        likeliest -= tf.reduce_logsumexp(logits, -1, keepdims=True)
+        log_probs = self.advised(pairs, self.predicate_log_probs(proposals, pairs))
+        likeliest, predicates = tf.math.top_k(log_probs, per_pair)
         log_prob, chosen, places = best(sums[..., None] + likeliest, total)
         first, second = take(first, chosen), take(second, chosen)
         triples = Triples(
@@ -106,7 +124,7 @@ class PairDecoder(ModelDecoder):
         total = self.model.options.relation_max_total_size
         return total * max(len(self.vocabulary), total)
 
-    def _candidates(
+    def candidates(
         self, proposals: Proposals, names: tf.Tensor | None
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The named boxes to pair up: their log probabilities, proposals and words, each [B, C]."""

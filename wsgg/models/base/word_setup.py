@@ -1,7 +1,6 @@
 """A generator's words, from its config's files, its training records and its model folder."""
 
-import functools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from wsgg.data.reader import RecordReader
 from wsgg.data.records import EXTRACTOR
 from wsgg.data.roles import Role, Roles, Uses
 from wsgg.data.scene_graphs import normalize
-from wsgg.data.vocabulary import Vocabularies, Vocabulary
+from wsgg.data.vocabulary import Vectors, Vocabularies, Vocabulary
 from wsgg.protos.model_pb2 import PreprocessOptions
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.protos.reader_pb2 import CaptionGraphReader
@@ -29,7 +28,9 @@ class _Survey(NamedTuple):
     roles: Roles | None = None
 
 
-def for_new_model(pipeline: Pipeline, reads_detections: bool, infers_roles: bool) -> Vocabularies:
+def for_new_model(
+    pipeline: Pipeline, vectors: Vectors, reads_detections: bool, infers_roles: bool
+) -> Vocabularies:
     """Also sets the readers' `extractor` and `detections` from the records, if they are unset."""
     options, readers = (
         config.model_options(pipeline).preprocess_options,
@@ -46,27 +47,23 @@ def for_new_model(pipeline: Pipeline, reads_detections: bool, infers_roles: bool
             reader.extractor = found.extractor
         if is_open:
             reader.detections = bool(found.labels)
-    words = vocabulary.load(options, found.roles)
+    words = vocabulary.load(options, found.roles, vectors)
     words["labels"] = Vocabulary(["", *filter(None, found.labels or ())])
     return _checked(words, options)
 
 
 def for_trained_model(
-    pipeline: Pipeline, folder: ModelFolder, given: Collection[str]
+    pipeline: Pipeline, vectors: Vectors, folder: ModelFolder, given: Collection[str]
 ) -> Vocabularies:
     """The folder has its own copy of the words, so only the files that are `given` are read."""
     options, words = config.model_options(pipeline).preprocess_options, dict(folder.vocabularies())
     training, least = words["training"], options.minimum_frequency
-    vectors = functools.cache(lambda: vocabulary.WordVectors(options))
 
     def is_given(field: str) -> bool:
         return any(f"model.preprocess_options.{n}" in given for n in (field, "minimum_frequency"))
 
-    def vector(word: str) -> np.ndarray | None:
-        return training.vectors[training.id(word)] if training.id(word) else vectors().mean(word)
-
     if is_given("vocabulary_file"):
-        named = vocabulary.read(options.vocabulary_file, least, vectors().mean, {})
+        named = vocabulary.read(options.vocabulary_file, least, vectors, training.roles)
         if named.words != training.words or not np.array_equal(named.vectors, training.vectors):
             raise UserError(
                 f"{folder}: holds another model: its words or their vectors aren't those of "
@@ -76,8 +73,21 @@ def for_trained_model(
         words["closed"] = training
     elif is_given("closed_vocabulary_file"):
         known = training.roles | words["closed"].roles
-        words["closed"] = vocabulary.read(options.closed_vocabulary_file, least, vector, known)
+        own_first = known_first([training], vectors)
+        words["closed"] = vocabulary.read(options.closed_vocabulary_file, least, own_first, known)
     return _checked(words, options)
+
+
+def known_first(known: Sequence[Vocabulary], others: Vectors) -> Vectors:
+    """The vectors that a model already has, and `others` only if it needs any."""
+
+    def vectors(words: Roles) -> Mapping[str, np.ndarray]:
+        rows = ((word, each.vectors[each.id(word)]) for each in known[::-1] for word in words)
+        found = {word: vector for word, vector in rows if vector.any()}
+        missing = {word: role for word, role in words.items() if word not in found}
+        return {**found, **(others(missing) if missing else {})}
+
+    return vectors
 
 
 def _survey(options: CaptionGraphReader, wants_labels: bool, wants_roles: bool) -> _Survey:

@@ -9,11 +9,10 @@ import tensorflow as tf
 from wsgg.data.batches import Proposals
 from wsgg.decoding.ranking import Triples, take
 from wsgg.layers.dropout import Dropout
-from wsgg.models.base.decoder import BaseDecoder, Decoded, ModelDecoder
+from wsgg.models.base.decoder import Decoded, DecoderWrapper, ModelDecoder
 from wsgg.models.glat import fusion, nodes
 from wsgg.models.glat.node_graphs import ENTITY_MASK, PREDICATE_MASK, NodeWords
 from wsgg.utils import limits
-from wsgg.utils.errors import UserError
 
 if TYPE_CHECKING:
     from wsgg.models.glat.model import GlatModel
@@ -38,11 +37,7 @@ class Perception:
 
     def __init__(self, decoder: ModelDecoder, words: NodeWords) -> None:
         self._decoder, self._most = decoder, decoder.model.reader_options.max_n_proposal
-        # GLAT's id of each of the generator's words, as an entity and as a predicate.
-        own = decoder.vocabulary.words
-        self.ids = np.array([[words.id(word, kind) for word in own] for kind in (False, True)])
-        if not self.ids.any(axis=1).all():
-            raise UserError("GLAT and the model have no entity or no predicate in common")
+        own, self.ids = decoder.vocabulary.words, fusion.ids(decoder.vocabulary, words)
         # A word whose role the model doesn't know is left out if GLAT knows it only in the other.
         has_role = np.array([word in decoder.vocabulary.roles for word in own])
         fits_glat = (self.ids > 0) | (self.ids[::-1] == 0)
@@ -83,27 +78,19 @@ class Perception:
         return Perceived(decoded, graph, log_probs, rest, tf.concat(words, 1), *ends)
 
 
-class FusedDecoder(BaseDecoder):
+class FusedDecoder(DecoderWrapper):
     """Ranks triples by a generator's and GLAT's opinions together (Zareian et al., section 3.3)."""
 
     def __init__(self, decoder: ModelDecoder, glat: "GlatModel") -> None:
-        self.model, self.vocabulary = decoder.model, decoder.vocabulary
+        super().__init__(decoder)
         self.variables = [*decoder.variables, *(weight.value for weight in glat.weights)]
         self._perception = Perception(decoder, glat.vocabulary)
-        self._decoder, self._glat = decoder, glat
+        self._glat = glat
         self.stages = {
             "perception": "perception",
             "perception_nodes": "perception, by nodes",
             "glat": "GLAT",
         }
-
-    def refresh(self) -> None:
-        """Passes it on to the generator's decoder. GLAT's weights are read as they are."""
-        self._decoder.refresh()
-
-    def batch_size(self, proposals: int) -> int:
-        """How many images to decode at once: as many as the generator's decoder takes."""
-        return self._decoder.batch_size(proposals)
 
     def __call__(
         self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False

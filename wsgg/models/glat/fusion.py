@@ -1,10 +1,22 @@
 """Fusion of perception with commonsense (Zareian et al., section 3.3). It has no parameters."""
 
+import numpy as np
 import tensorflow as tf
 
+from wsgg.data.vocabulary import Vocabulary
 from wsgg.decoding.ranking import LOG_FLOOR
+from wsgg.models.glat.node_graphs import NodeWords
+from wsgg.utils.errors import UserError
 
 _ABSENT = -1e9
+
+
+def ids(own: Vocabulary, words: NodeWords) -> np.ndarray:
+    """int32 [2, V]: GLAT's id of each of a generator's words, as an entity and as a predicate."""
+    found = np.array([[words.id(word, kind) for word in own.words] for kind in (False, True)])
+    if not found.any(axis=1).all():
+        raise UserError("GLAT and the model have no entity or no predicate in common")
+    return found.astype(np.int32)
 
 
 def fuse(perception: tf.Tensor, commonsense: tf.Tensor, known: tf.Tensor) -> tf.Tensor:

@@ -14,9 +14,11 @@ from wsgg.layers.glat import GLAT
 from wsgg.layers.linear import dense
 from wsgg.layers.mean import Mean
 from wsgg.models import experiment, registry
-from wsgg.models.base.decoder import ModelDecoder
+from wsgg.models.base.decoder import BaseDecoder, ModelDecoder
 from wsgg.models.base.model import BaseModel, Evaluation, Outputs, TestOptions
+from wsgg.models.base.pair_decoder import PairDecoder
 from wsgg.models.glat import graph_reader, targets
+from wsgg.models.glat.advice import AdvisedDecoder
 from wsgg.models.glat.decoder import FusedDecoder
 from wsgg.models.glat.evaluator import GlatEvaluator
 from wsgg.models.glat.feed import GraphFeed
@@ -157,8 +159,15 @@ class GlatModel(BaseModel):
             raise UserError("config: test_reader has too few nodes to mask")
         return evaluation
 
-    def fused_with(self, decoder: ModelDecoder) -> FusedDecoder:
-        """A generator's decoder, with this model correcting its output."""
+    def fused_with(self, decoder: ModelDecoder) -> BaseDecoder:
+        """A generator's decoder, with this model correcting its output.
+
+        The open-vocabulary model knows names better than GLAT, and takes only its advice on
+        predicates, unless GLAT was fine-tuned to read its whole graphs.
+        """
+        if decoder.model.is_open and not self.options.HasField("fine_tune"):
+            assert isinstance(decoder, PairDecoder)
+            return AdvisedDecoder(decoder, self)
         return FusedDecoder(decoder, self)
 
     def loss_weight(self, name: str) -> float:

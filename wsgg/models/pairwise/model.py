@@ -11,15 +11,16 @@ import numpy as np
 import tensorflow as tf
 
 from wsgg.data.batches import Batch, Proposals, TextGraphs
+from wsgg.layers import geometry
 from wsgg.layers.dropout import Dropout, uniform
 from wsgg.layers.linear import Affine, dense
 from wsgg.layers.mean import Mean
 from wsgg.layers.word_columns import word_columns
 from wsgg.layers.word_table import Embeddings, OtherWords
 from wsgg.models import registry
+from wsgg.models.base import matching
 from wsgg.models.base.generator import GraphGenerator
 from wsgg.models.base.model import Outputs
-from wsgg.models.pairwise import geometry, matching
 from wsgg.models.pairwise.decoder import PairwiseDecoder
 from wsgg.protos import model_pb2
 from wsgg.protos.pairwise_pb2 import Pairwise

@@ -34,5 +34,10 @@ def pair(first: tf.Tensor, second: tf.Tensor, with_shapes: bool = True) -> tf.Te
     return tf.concat(parts, -1)
 
 
+def log_area(boxes: tf.Tensor) -> tf.Tensor:
+    """[..., 4] to [...]: the logarithm of the share of the image that a box covers."""
+    return tf.reduce_sum(tf.math.log(_size(boxes)), -1)
+
+
 def _size(boxes: tf.Tensor) -> tf.Tensor:
     return tf.maximum(boxes[..., 2:] - boxes[..., :2], _THINNEST)

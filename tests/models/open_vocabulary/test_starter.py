@@ -1,0 +1,99 @@
+"""The starter as it ships, on real photos and on boxes made to order."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import wsgg
+from tests import support
+from tests.models.open_vocabulary import scenes
+from wsgg.data.roles import Role
+from wsgg.models.open_vocabulary import predicates
+from wsgg.parsing import inflection
+from wsgg.storage import starter
+from wsgg.utils.boxes import pairwise_iou
+
+
+@pytest.fixture(scope="module")
+def model():
+    return wsgg.load()
+
+
+def test_it_is_small_and_knows_everyday_words_in_their_natural_forms():
+    assert sum(path.stat().st_size for path in starter.PATH.iterdir()) < 5e6
+    roles = starter.words()["closed"].roles
+    names = [word for word, role in roles.items() if role == Role.OBJECT]
+    actions = roles.keys() - names
+    assert len(names) >= 300 and {"catching", "riding", "eating", "jumping over"} <= actions
+    assert [word for word in names if inflection.singular(word) != word] == []
+    assert {word for word in actions if inflection.natural(word) != word} == set()
+
+
+def test_a_photos_whole_list_and_its_readable_graph(model):
+    photo = support.PHOTOS / "coffee.jpg"
+    whole, graph = model.predict(photo), model.predict(photo, top=3, min_score=0.5)
+    scores = [relation["score"] for relation in whole.relations]
+    assert len(scores) >= 100 and scores == sorted(scores)[::-1] and 0 < scores[0] < 1
+    assert 0 < len(graph.triples) <= 3 and min(each["score"] for each in graph.relations) >= 0.5
+    assert {("plate", "on", "table"), ("saucer", "on", "table")} & {*graph.triples}
+
+
+def test_geometry_tells_who_rides_and_the_telling_relation_comes_first(model):
+    found = scenes.features(
+        [*scenes.RIDER, ("hat", [0.1, 0.45, 0.16, 0.55]), ("man", [0.5, 0, 1, 0.1])]
+    )
+    graph = model.predict_features(*found[:2], top=5)
+    assert (
+        graph.triples[0] == ("man", "riding", "horse")
+        and ("man", "wearing", "hat") in graph.triples
+    )
+    assert graph.objects[0]["box"] == pytest.approx(scenes.RIDER[0][1])
+    assert not model.predict_features([], [], top=5).triples
+
+
+@support.needs_spacy
+def test_grounding_takes_any_words_and_finds_nothing_that_is_absent(model):
+    photo = support.PHOTOS / "photographer.jpg"
+    man, _, tripod, giraffe = model.ground(
+        photo, "A cameraman in a dark overcoat with a tripod and a giraffe"
+    )
+    expected = np.array([[0.12, 0, 1, 0.65], [0.4, 0.45, 1, 0.8]])
+    assert (pairwise_iou(np.array([man.box, tripod.box]), expected).diagonal() > 0.6).all()
+    assert giraffe == ("giraffe", [], None) and giraffe.score < 0.2 < 0.8 < tripod.score
+    assert pickle.loads(pickle.dumps(man)).score == man.score and model.ground(photo, "") == []
+
+
+def test_other_words_are_given_as_they_are_and_matched_across_inflections(tmp_path, caplog):
+    (tmp_path / "o.txt").write_text("Objects\r\nHorse\r\nman\r\n\r\nhat\r\n")
+    (tmp_path / "p.txt").write_text("rides\ndefenestrates\n")
+    model = wsgg.load(objects_file=tmp_path / "o.txt", predicates_file=tmp_path / "p.txt")
+    assert "trained on them: defenestrates" in caplog.text
+    found = scenes.features([*scenes.RIDER, ("hat", [0.1, 0.45, 0.16, 0.55])])
+    # With no other predicate to choose, he still doesn't ride his hat.
+    assert model.predict_features(*found[:2], min_score=0.5).triples == [("man", "rides", "horse")]
+    for text, message in ("defenestrates", "knows none of the predicates"), ("", "holds no words"):
+        (tmp_path / "p.txt").write_text(text)
+        with pytest.raises(wsgg.UserError, match=message):
+            wsgg.load(predicates_file=tmp_path / "p.txt")
+
+
+def test_how_predicates_share_their_probabilities():
+    starters, trained = ["on", "sitting on", "under"], ["sitting on", "dancing on"]
+    # The outcomes: the two trained ones, and the starter's three.
+    assert predicates.taken_over(starters, trained) == pytest.approx(
+        np.array([[0, 0.05, 1, 0, 0], [1, 0, 0, 0, 0], [0, 0, 0, 0, 1]])
+    )
+    asked = predicates.asked_for(
+        starters, trained, ["sit on", "dance on"], ["on", "dances on", "beneath"]
+    )
+    assert asked == pytest.approx(
+        np.array([[1, 0, 0], [0, 1, 0], [1, 0, 0], [1, 0, 0], [0, 0, 0.05]])
+    )
+    twice = predicates.asked_for([], ["riding"] * 2, ["ride", "riding"], ["riding", "ride"])
+    assert twice.tolist() == [[0, 1], [1, 0]]
+    assert predicates.implied(["on", "lying on", "in on"]).tolist() == [
+        [1, 0, 0],
+        [1, 1, 0],
+        [0, 0, 1],
+    ]

@@ -1,0 +1,1 @@
+"""Builds the starter model, wsgg/starter/. docs/open_vocabulary.md has its data and its method."""

@@ -1,0 +1,59 @@
+"""Keras layers that start with OWL-ViT's published weights."""
+
+import json
+import pathlib
+from typing import Any
+
+import keras
+import numpy as np
+import safetensors
+
+from wsgg.detectors.owl import published
+from wsgg.utils.errors import UserError
+
+
+class Weights:
+    """The weights in a folder, by the names that they were published under."""
+
+    def __init__(self, folder: pathlib.Path) -> None:
+        self.folder = folder
+        try:
+            self.config = json.loads((folder / "config.json").read_bytes())
+            self._tensors = safetensors.safe_open(folder / published.WEIGHTS, "numpy")
+        except (safetensors.SafetensorError, ValueError) as error:
+            raise UserError(f"{folder}: its weights or its config are damaged: {error}") from error
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tensors.keys()  # noqa: SIM118  It isn't a dict.
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self:
+            raise UserError(f"{self.folder}: its weights lack {name}, so they aren't OWL-ViT's")
+        return self._tensors.get_tensor(name).astype(np.float32, copy=False)
+
+    def dense(self, *names: str, **options: Any) -> keras.layers.Dense:
+        """The linear layer of that name. Several become one, with their outputs side by side."""
+        kernel = np.concatenate([self[f"{name}.weight"] for name in names])
+        kernel = kernel.reshape(len(kernel), -1).T
+        biases = [self[f"{name}.bias"] for name in names if f"{name}.bias" in self]
+        layer = keras.layers.Dense(
+            kernel.shape[1], use_bias=bool(biases), kernel_initializer="zeros", **options
+        )
+        layer.build((None, len(kernel)))
+        layer.set_weights([kernel, np.concatenate(biases)] if biases else [kernel])
+        return layer
+
+    def norm(self, name: str) -> keras.layers.LayerNormalization:
+        """The layer normalisation of that name."""
+        weights = [self[f"{name}.weight"], self[f"{name}.bias"]]
+        layer = keras.layers.LayerNormalization(epsilon=1e-5)
+        layer.build((None, None, len(weights[0])))
+        layer.set_weights(weights)
+        return layer
+
+    def table(self, name: str, owner: keras.Layer) -> keras.Variable:
+        """The array of that name, as a weight of `owner`."""
+        values = self[name]
+        weight = owner.add_weight(shape=values.shape, initializer="zeros")
+        weight.assign(values)
+        return weight
