@@ -9,8 +9,8 @@ TEST = ["mlcroissant>=1.0.9", "pytest>=8", "pytest-xdist>=3.8", *BEAM]
 
 setuptools.setup(
     name="wsgg",
-    version="0.4.0",
-    description="Scene graphs learnt from images and their captions, with no box labels.",
+    version="0.5.0",
+    description="Scene graphs of your photos at once, and better ones from their captions.",
     long_description=pathlib.Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11",

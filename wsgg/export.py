@@ -31,7 +31,7 @@ def main() -> None:
     path = remote.as_path(cli.required(cli.EXPORT_DIR))
     run = experiment.load(
         None,
-        cli.MODEL_DIR.value or str(starter.PATH),
+        cli.model_dir(starter.PATH),
         cli.OVERRIDE.value,
         cli.CLOSED_VOCABULARY_FILE.value,
         registry.GENERATOR,

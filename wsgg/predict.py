@@ -45,8 +45,6 @@ def _check_flags() -> None:
     if not (cli.OUTPUT.value or _DRAW.value or _REPORT.value):
         raise UserError("--output is required, or --draw or --report")
     readable.check(_TOP.value, _MIN_SCORE.value)
-    if "" in (cli.MODEL_DIR.value, cli.EXPORT_DIR.value):  # as from a shell's unset variable
-        raise UserError("--model_dir or --export_dir is empty; for the starter, give neither")
     if cli.MODEL_DIR.value and cli.EXPORT_DIR.value:
         raise UserError("give either --model_dir or --export_dir")
     if cli.EXPORT_DIR.value and (given := [flag.name for flag in _FOR_FOLDERS if flag.value]):
@@ -58,10 +56,6 @@ def _check_flags() -> None:
         raise UserError(f"--task={cli.TASK.value} needs the photos' boxes: give --annotations")
 
 
-def _model_dir() -> str:
-    return cli.MODEL_DIR.value or str(starter.PATH)
-
-
 def _check_outputs(
     output: pathlib.Path | None,
     pictures: pathlib.Path | None,
@@ -70,7 +64,7 @@ def _check_outputs(
 ) -> None:
     inputs = [*files.match(_INPUT.value), *cli.ANNOTATIONS.value, *photos]
     inputs += filter(None, [flag.value for flag in (cli.CLOSED_VOCABULARY_FILE, *cli.WORD_FILES)])
-    for folder in filter(None, [_model_dir(), cli.GLAT_DIR.value]):
+    for folder in filter(None, [starter.PATH, cli.MODEL_DIR.value, cli.GLAT_DIR.value]):
         inputs += ModelFolder(folder).own_files()
     if cli.EXPORT_DIR.value:
         inputs.append(remote.as_path(cli.EXPORT_DIR.value) / "saved_model.pb")
@@ -86,6 +80,7 @@ def main() -> None:
     photos = photo_files.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
     truths = annotated_photos.by_photo(cli.ANNOTATIONS.value, photos, Named(*cli.columns()))
     _check_outputs(output, pictures, page, photos.values())
+    folder = "" if cli.EXPORT_DIR.value else cli.model_dir(starter.PATH)
     from wsgg.inference import prediction, served, writing
 
     words = WordFiles(*cli.word_files())
@@ -93,7 +88,7 @@ def main() -> None:
         model = served.from_export(remote.as_path(cli.EXPORT_DIR.value), words)
     else:
         closed = cli.CLOSED_VOCABULARY_FILE.value
-        run = experiment.load(None, _model_dir(), cli.OVERRIDE.value, closed, registry.GENERATOR)
+        run = experiment.load(None, folder, cli.OVERRIDE.value, closed, registry.GENERATOR)
         run = run.with_word_files(words)
         decoding = experiment.load_decoding(cli.GLAT_DIR.value, cli.GRAPH_CONSTRAINT.value)
         model = served.from_decoder(run.trained_model(cli.CHECKPOINT.value).decoder(decoding))

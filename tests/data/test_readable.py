@@ -8,7 +8,7 @@ from wsgg.utils.boxes import pairwise_iou
 from wsgg.utils.errors import UserError
 
 MAN, NEARLY, OTHER = [0, 0, 1, 0.3], [0, 0, 0.9, 0.3], [0, 0.6, 1, 0.9]
-HAT, ROAD, LAWN = [0, 0.1, 0.1, 0.2], [0.8, 0, 1, 1], [0.5, 0, 0.7, 1]
+HAT, ROAD, LAWN = [0, 0.1, 0.1, 0.2], [0.65, 0, 1, 1], [0.3, 0, 0.65, 1]
 
 
 def listed(rows, scores):
@@ -40,6 +40,19 @@ def test_a_list_of_guesses_becomes_one_graph():
     assert [tuple(each.values()) for each in graph["relations"]] == [
         *((0, "on", 1, 0.9), (0, "wearing", 2, 0.4), (3, "on", 1, 0.8))
     ]
+
+
+def test_the_likelier_of_two_rivals_is_told_in_its_own_place():
+    shirt, dress = [0.2, 0, 0.5, 0.3], [0.2, 0, 0.8, 0.3]
+    rows = [
+        ("man", MAN, "in", "lawn", LAWN),
+        ("man", MAN, "wearing", "dress", dress),
+        ("man", MAN, "on", "board", [0.95, 0, 1, 0.4]),
+        ("man", MAN, "on", "road", ROAD),
+        ("man", MAN, "wearing", "shirt", shirt),
+    ]
+    graph = readable.graph(listed(rows, [0.6, 0.7, 0.5, 0.8, 0.9]))
+    assert [name for _, _, name in graph.words] == ["board", "road", "shirt"]
 
 
 def test_its_limits_and_a_models_own_list():

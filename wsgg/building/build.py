@@ -61,9 +61,8 @@ class Build:
         if self.beam_options and not importlib.util.find_spec("apache_beam"):
             raise UserError("--beam_options needs Apache Beam: install the extra, '.[beam]'")
         # Wrong vectors are refused before the work, if it is clear by now that they are needed.
-        if self.word_vectors or (
-            self.photos and self._recipe(self.photos.detector.identity) != OPEN
-        ):
+        needs_vectors = self.photos and self._recipe(self.photos.detector.identity) != OPEN
+        if self.word_vectors or needs_vectors:
             vectors.select(self.word_vectors or _VECTORS, (), common=2)
 
         with files.atomic_folder(output, "pipeline.pbtxt") as folder:

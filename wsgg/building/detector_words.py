@@ -51,4 +51,6 @@ class DetectorVectors(PublishedVectors):
 
     def more_words(self) -> list[tuple[str, Role]]:
         """The starter's, so that what the captions never mention keeps its name."""
-        return list(starter.words()["closed"].roles.items())
+        roles = starter.words()["closed"].roles.items()
+        # Its predicates are its pair model's, which only knows the published detector's vectors.
+        return [(word, role) for word, role in roles if self._has_starters or role == Role.OBJECT]

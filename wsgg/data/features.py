@@ -22,6 +22,11 @@ class Features(NamedTuple):
     scores: Sequence[float] = ()  # its confidence in each label
     extractor: str = ""  # the identity of the detector that made them, if it is known
 
+    def check_width(self, wanted: int) -> None:
+        """Refuses features that aren't as wide as a model's."""
+        if (width := self.features.shape[1]) != wanted:
+            raise UserError(f"the features are {width} wide, and the model's {wanted}")
+
 
 def path_of(folder: pathlib.Path, photo: str) -> pathlib.Path:
     """A photo's feature file, from the photo's path in its own folder."""

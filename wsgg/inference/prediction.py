@@ -20,7 +20,6 @@ from wsgg.inference.served import Served
 from wsgg.sources import annotated_photos
 from wsgg.sources.image import Image
 from wsgg.utils import limits
-from wsgg.utils.errors import UserError
 from wsgg.utils.progress import counted
 from wsgg.visualize import drawing
 
@@ -43,8 +42,7 @@ def predict(model: Served, reader: RecordReader) -> Iterator[tuple[Record, Boxed
 
 def model_input(model: Served, found: Features, most: int = 0) -> Features:
     """The proposals that the model reads: the first `most`, by default as many as it keeps."""
-    if (width := found.features.shape[1]) != (wanted := model.reads.feature_dimensions):
-        raise UserError(f"the features are {width} wide, and the model's {wanted}")
+    found.check_width(model.reads.feature_dimensions)
     return batches.select(found, range(len(found.boxes))[: most or model.reads.max_n_proposal])
 
 

@@ -105,7 +105,8 @@ STATES = _words(
 NO_THINGS = (SETTINGS - {"top"}) | _words(
     """something anything everything nothing thing object item stuff other one another area place
     scene view image way time air midair mid-air group couple pair lot kind type part half trick
-    stunt motion action direction attention position fun turn photo photograph event look surface
+    stunt motion action direction attention position fun turn clothing clothes outfit picture
+    photo photograph event look surface
     white black red green blue brown yellow pink purple gray grey tan"""
 )
 # Alone, these tell of no relation that can be seen.

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from wsgg.protos import model_pb2 as wsgg_dot_protos_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!wsgg/protos/open_vocabulary.proto\x1a\x17wsgg/protos/model.proto\"\xd3\x03\n\x0eOpenVocabulary\x12.\n\x12preprocess_options\x18\x01 \x01(\x0b\x32\x12.PreprocessOptions\x12)\n\x1bparse_attribute_in_training\x18\x02 \x01(\x08:\x04true\x12+\n\x1dparse_attribute_in_evaluation\x18\x03 \x01(\x08:\x04true\x12\x14\n\x0c\x66rom_starter\x18\x04 \x01(\x08\x12\x1a\n\rstarter_units\x18\r \x01(\x05:\x03\x33\x32\x30\x12\x19\n\x0chidden_units\x18\x05 \x01(\x05:\x03\x31\x32\x38\x12\x1e\n\x11\x64ropout_keep_prob\x18\x06 \x01(\x02:\x03\x30.5\x12\x17\n\npair_units\x18\x07 \x01(\x05:\x03\x32\x35\x36\x12\x1b\n\x0epair_keep_prob\x18\x08 \x01(\x02:\x03\x30.8\x12\x18\n\x0btemperature\x18\t \x01(\x02:\x03\x30.7\x12\x16\n\ncandidates\x18\n \x01(\x05:\x02\x35\x36\x12$\n\x17relation_max_total_size\x18\x0b \x01(\x05:\x03\x31\x30\x30\x12\x17\n\x0flist_more_pairs\x18\x0c \x01(\x08\x32%\n\x03\x65xt\x12\x06.Model\x18\xeb\x07 \x01(\x0b\x32\x0f.OpenVocabulary')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!wsgg/protos/open_vocabulary.proto\x1a\x17wsgg/protos/model.proto\"\xbd\x03\n\x0eOpenVocabulary\x12.\n\x12preprocess_options\x18\x01 \x01(\x0b\x32\x12.PreprocessOptions\x12)\n\x1bparse_attribute_in_training\x18\x02 \x01(\x08:\x04true\x12+\n\x1dparse_attribute_in_evaluation\x18\x03 \x01(\x08:\x04true\x12\x1a\n\rstarter_units\x18\x04 \x01(\x05:\x03\x33\x32\x30\x12\x19\n\x0chidden_units\x18\x05 \x01(\x05:\x03\x31\x32\x38\x12\x1e\n\x11\x64ropout_keep_prob\x18\x06 \x01(\x02:\x03\x30.5\x12\x17\n\npair_units\x18\x07 \x01(\x05:\x03\x32\x35\x36\x12\x1b\n\x0epair_keep_prob\x18\x08 \x01(\x02:\x03\x30.8\x12\x18\n\x0btemperature\x18\t \x01(\x02:\x03\x30.7\x12\x16\n\ncandidates\x18\n \x01(\x05:\x02\x35\x36\x12$\n\x17relation_max_total_size\x18\x0b \x01(\x05:\x03\x31\x30\x30\x12\x17\n\x0flist_more_pairs\x18\x0c \x01(\x08\x32%\n\x03\x65xt\x12\x06.Model\x18\xeb\x07 \x01(\x0b\x32\x0f.OpenVocabulary')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,5 +33,5 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wsgg.protos.open_vocabulary
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_OPENVOCABULARY']._serialized_start=63
-  _globals['_OPENVOCABULARY']._serialized_end=530
+  _globals['_OPENVOCABULARY']._serialized_end=508
 # @@protoc_insertion_point(module_scope)

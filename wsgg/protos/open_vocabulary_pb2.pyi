@@ -25,7 +25,6 @@ class OpenVocabulary(_message.Message):
     PREPROCESS_OPTIONS_FIELD_NUMBER: _builtins.int
     PARSE_ATTRIBUTE_IN_TRAINING_FIELD_NUMBER: _builtins.int
     PARSE_ATTRIBUTE_IN_EVALUATION_FIELD_NUMBER: _builtins.int
-    FROM_STARTER_FIELD_NUMBER: _builtins.int
     STARTER_UNITS_FIELD_NUMBER: _builtins.int
     HIDDEN_UNITS_FIELD_NUMBER: _builtins.int
     DROPOUT_KEEP_PROB_FIELD_NUMBER: _builtins.int
@@ -38,10 +37,8 @@ class OpenVocabulary(_message.Message):
     parse_attribute_in_training: _builtins.bool
     """Whether a node "name:attribute,attribute" is split, or taken as one word."""
     parse_attribute_in_evaluation: _builtins.bool
-    from_starter: _builtins.bool
-    """Whether it builds on the starter's pair model. Unset: if it has the starter's detector."""
     starter_units: _builtins.int
-    """The width of that model's first state."""
+    """The width of the first state of the starter's pair model."""
     hidden_units: _builtins.int
     """The width of a proposal's state, and the dropout on it and on the embedding."""
     dropout_keep_prob: _builtins.float
@@ -68,7 +65,6 @@ class OpenVocabulary(_message.Message):
         preprocess_options: _model_pb2.PreprocessOptions | None = ...,
         parse_attribute_in_training: _builtins.bool | None = ...,
         parse_attribute_in_evaluation: _builtins.bool | None = ...,
-        from_starter: _builtins.bool | None = ...,
         starter_units: _builtins.int | None = ...,
         hidden_units: _builtins.int | None = ...,
         dropout_keep_prob: _builtins.float | None = ...,
@@ -79,9 +75,9 @@ class OpenVocabulary(_message.Message):
         relation_max_total_size: _builtins.int | None = ...,
         list_more_pairs: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "dropout_keep_prob", b"dropout_keep_prob", "from_starter", b"from_starter", "hidden_units", b"hidden_units", "list_more_pairs", b"list_more_pairs", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "parse_attribute_in_evaluation", b"parse_attribute_in_evaluation", "parse_attribute_in_training", b"parse_attribute_in_training", "preprocess_options", b"preprocess_options", "relation_max_total_size", b"relation_max_total_size", "starter_units", b"starter_units", "temperature", b"temperature"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "dropout_keep_prob", b"dropout_keep_prob", "hidden_units", b"hidden_units", "list_more_pairs", b"list_more_pairs", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "parse_attribute_in_evaluation", b"parse_attribute_in_evaluation", "parse_attribute_in_training", b"parse_attribute_in_training", "preprocess_options", b"preprocess_options", "relation_max_total_size", b"relation_max_total_size", "starter_units", b"starter_units", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "dropout_keep_prob", b"dropout_keep_prob", "from_starter", b"from_starter", "hidden_units", b"hidden_units", "list_more_pairs", b"list_more_pairs", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "parse_attribute_in_evaluation", b"parse_attribute_in_evaluation", "parse_attribute_in_training", b"parse_attribute_in_training", "preprocess_options", b"preprocess_options", "relation_max_total_size", b"relation_max_total_size", "starter_units", b"starter_units", "temperature", b"temperature"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "dropout_keep_prob", b"dropout_keep_prob", "hidden_units", b"hidden_units", "list_more_pairs", b"list_more_pairs", "pair_keep_prob", b"pair_keep_prob", "pair_units", b"pair_units", "parse_attribute_in_evaluation", b"parse_attribute_in_evaluation", "parse_attribute_in_training", b"parse_attribute_in_training", "preprocess_options", b"preprocess_options", "relation_max_total_size", b"relation_max_total_size", "starter_units", b"starter_units", "temperature", b"temperature"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -104,6 +104,15 @@ def required(flag: flags.FlagHolder) -> str:
     return flag.value
 
 
+def model_dir(starter: object) -> str:
+    """--model_dir, or without it the `starter`. An empty one is more likely an unset variable."""
+    if "" in (MODEL_DIR.value, EXPORT_DIR.value):
+        raise UserError("--model_dir or --export_dir is empty")
+    if not MODEL_DIR.value:
+        logging.getLogger("wsgg").info("Using the starter model, as no other is named")
+    return MODEL_DIR.value or str(starter)
+
+
 def columns() -> tuple[list[str], str, str]:
     """The columns of a table that the flags name: its captions, its photo and its split."""
     return CAPTION_COLUMN.value, IMAGE_COLUMN.value, SPLIT_COLUMN.value

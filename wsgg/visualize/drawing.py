@@ -23,7 +23,7 @@ _COLOURS = (
 )
 _MOST_RELATIONS = 10
 # By default a picture leaves out what is less likely right, but less so for the first few.
-_LIKELY, _LEADING = 0.65, 3
+_LIKELY, _LEADING = 0.7, 3
 
 
 class Shown(NamedTuple):

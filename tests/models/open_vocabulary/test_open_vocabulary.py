@@ -1,4 +1,4 @@
-"""From captions to a trained open-vocabulary model, its export and its fusion, on synthetic boxes."""
+"""From captions to a trained model, its export and its fusion, on synthetic boxes."""
 
 import numpy as np
 import pytest
@@ -156,7 +156,7 @@ def test_glat_has_half_the_say_on_predicates_and_none_on_names(home):
         return tf.nn.softmax(logits[0, 2, glat.vocabulary.first_predicate :]).numpy()
 
     mixed = np.sqrt(own[ids] * opinion(*(glat.vocabulary.id(w, False) for w in ("man", "horse"))))
-    mixed /= np.maximum(opinion(1, 1), np.exp(-7)) ** 0.1
+    mixed *= own[ids].sum() / mixed.sum()
     decoded = fused(given)
     best, before = (
         tf.nest.map_structure(lambda x: x[0, 0], t)
@@ -164,9 +164,14 @@ def test_glat_has_half_the_say_on_predicates_and_none_on_names(home):
     )
     assert (best.subjects, best.objects) == (before.subjects, before.objects) == (pair[1], pair[3])
     assert best.predicates == ids[mixed.argmax()]
-    assert float(best.predicate_scores) == pytest.approx(
-        own[ids].sum() * mixed.max() / mixed.sum(), 1e-3
-    )
+    usual = np.maximum(opinion(1, 1), np.exp(-7))
+    raised = mixed * np.maximum(usual[mixed.argmax()] / usual, 1) ** 0.35
+    expected = np.where(mixed == mixed.max(), mixed, raised.clip(max=mixed.max() * np.exp(-0.01)))
+    final = tf.nest.map_structure(np.array, decoded.final)
+    same = (final.subjects == best.subjects) & (final.objects == best.objects)
+    same &= final.subject_proposals == 0
+    found = dict(zip(final.predicates[same], final.predicate_scores[same], strict=True))
+    assert [found[word] for word in ids] == pytest.approx(expected, 1e-3) and len(ids) > 1
 
 
 def test_other_features_are_refused(tmp_path):

@@ -52,6 +52,18 @@ def test_geometry_tells_who_rides_and_the_telling_relation_comes_first(model):
     assert not model.predict_features([], [], top=5).triples
 
 
+def test_things_have_colours_and_people_have_none(model):
+    for name in "boy", "baby", "woman", "face":
+        found = scenes.features(
+            [(f"black {name}", scenes.RIDER[0][1]), ("white horse", scenes.RIDER[1][1])]
+        )
+        described = {
+            (o["name"], *o.get("attributes", ()))
+            for o in model.predict_features(*found[:2]).objects
+        }
+        assert {(name,), ("horse", "white")} <= described
+
+
 @support.needs_spacy
 def test_grounding_takes_any_words_and_finds_nothing_that_is_absent(model):
     photo = support.PHOTOS / "photographer.jpg"

@@ -16,6 +16,7 @@ from wsgg.detectors.detector import DETECTORS, Detector
 from wsgg.detectors.owl import published
 from wsgg.layers import queries
 from wsgg.utils import boxes as box_math
+from wsgg.utils import runtime
 
 if TYPE_CHECKING:
     from wsgg.detectors.owl.text import Texts
@@ -106,6 +107,7 @@ class OwlVit(Detector):
 
         from wsgg.detectors.owl import checkpoint, network
 
+        runtime.use_full_float32()
         encoder = network.PhotoEncoder(checkpoint.Weights(self._folder or published.download()))
         spec = tf.TensorSpec([1, encoder.side, encoder.side, 3], tf.uint8)
         encode = tf.function(encoder.call, [spec], jit_compile=True, autograph=False)

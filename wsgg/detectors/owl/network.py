@@ -31,14 +31,14 @@ class Block(keras.Layer):
         return tokens + self.narrow(hidden * tf.sigmoid(1.702 * hidden))  # CLIP's "quick" GELU
 
     def _attend(self, tokens: tf.Tensor) -> tf.Tensor:
-        _, length, width = tokens.shape
+        length, width = tf.shape(tokens)[1], tokens.shape[2]
         parts = tf.reshape(
             self.projections(tokens), [-1, length, 3, self.heads, width // self.heads]
         )
         queries, keys, values = tf.unstack(tf.transpose(parts, [2, 0, 3, 1, 4]))
         logits = tf.matmul(queries * (width // self.heads) ** -0.5, keys, transpose_b=True)
         if self.causal:
-            logits += np.triu(np.full((length, length), -1e9, np.float32), 1)
+            logits = tf.where(tf.range(length)[:, None] >= tf.range(length), logits, -1e9)
         attended = tf.matmul(tf.nn.softmax(logits), values)
         return tf.reshape(tf.transpose(attended, [0, 2, 1, 3]), [-1, length, width])
 
@@ -121,7 +121,7 @@ class TextEncoder(keras.Layer):
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         """The embeddings [B, width]. Attention is causal, so padding changes nothing."""
-        tokens = tf.gather(self.tokens, ids) + self.positions[: ids.shape[1]]
+        tokens = tf.gather(self.tokens, ids) + self.positions.value[: tf.shape(ids)[1]]
         for block in self.blocks:
             tokens = block(tokens)
         end = tf.argmax(ids, 1)  # The end-of-text token has the highest id.

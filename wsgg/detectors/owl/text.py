@@ -10,6 +10,7 @@ from tokenizers import normalizers, pre_tokenizers
 
 from wsgg.detectors.owl.checkpoint import Weights
 from wsgg.detectors.owl.network import TextEncoder
+from wsgg.utils import progress
 
 _START, _END = "<|startoftext|>", "<|endoftext|>"
 _PIECES = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"  # CLIP's
@@ -21,6 +22,8 @@ class Texts:
 
     def __init__(self, folder: pathlib.Path) -> None:
         self._encoder = TextEncoder(Weights(folder))
+        spec = tf.TensorSpec([None, None], tf.int32)
+        self._encode = tf.function(self._encoder.call, [spec], autograph=False)
         self._tokenizer = _tokenizer(folder, self._encoder.positions.shape[0])
 
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
@@ -34,10 +37,13 @@ class Texts:
         ids = self.tokens(list(distinct))
         vectors = np.zeros((len(ids), self._encoder.projection.units), np.float32)
         order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
-        for start in range(0, len(order), _BATCH):
+        starts = range(0, len(order), _BATCH)
+        for start in (
+            progress.counted(starts, len(starts), "batches of words") if starts[8:] else starts
+        ):
             rows = order[start : start + _BATCH]
             padded = [ids[row] + [0] * (len(ids[rows[-1]]) - len(ids[row])) for row in rows]
-            vectors[rows] = self._encoder(tf.constant(padded))
+            vectors[rows] = self._encode(tf.constant(padded))
         return vectors[[distinct[text] for text in texts]]
 
 

@@ -150,6 +150,7 @@ class GraphGenerator(BaseModel):
     def locate(self, detector: Detector, picture: Image.Image, graph: TextGraph) -> list[Located]:
         """Where each of a caption's entities is in a photo."""
         (found,) = detector([picture])
+        found.check_width(self.feature_width)
         (places,) = self._grounder([(found, self._grounder.known(graph))])
         return [Located(found.boxes[place].tolist() if place >= 0 else None) for place in places]
 

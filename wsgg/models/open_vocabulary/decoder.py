@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 _SAME_THING, _SAME_BOX = 0.5, 0.9  # IoU, of two boxes with one name and with any
 _UNLIKELY = -5.0  # for a relation of a box with itself
+_PERSON = 0.42  # the likeness to "man", "child" or the like, from which on a name is a person's
 _SURE = 0.7  # of an attribute that is told
 
 
@@ -142,11 +143,21 @@ class OpenDecoder(PairDecoder):
     def describe(self, proposals: Proposals, rows: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
         """Each box's likeliest attribute if that is sure, and if the box isn't of a person."""
         scores, found = tf.math.top_k(self.model.name_boxes(proposals, Dropout()).attributes, 1)
-        people = names.detect(proposals, self.model.vectors_of("people")).logits
+        vectors = self.model.vectors_of("people")
+        people = names.detect(proposals, vectors).logits
         own = take_cells(self.name_logits(proposals)[1].logits, rows, words)
         is_told = take(scores[..., 0], rows) > np.log(_SURE)
         is_told &= take(tf.reduce_max(people, 2), rows) < own - 1.5
+        is_told &= tf.reduce_max(self.likeness(words, vectors) * vectors.any(axis=1), 2) < _PERSON
         return tf.where(is_told & (words > 0), take(found[..., 0], rows), 0)
+
+    def likeness(self, words: tf.Tensor, others: np.ndarray) -> tf.Tensor:
+        """The cosines [B, K, L] of words [B, K] with vectors [L, W], beyond what all names share."""
+        own, theirs = (
+            tf.math.l2_normalize(tf.subtract(each, self.model.starters.centre), -1)
+            for each in (self.vectors, others)
+        )
+        return product(tf.gather(own, words), tf.transpose(theirs))
 
     def largest_tensor(self, proposals: int) -> int:
         """The size of an image's largest tensor: most often every two candidates' states."""

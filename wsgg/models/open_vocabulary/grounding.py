@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from wsgg.models.open_vocabulary.model import OpenVocabularyModel
 
 # All are in the detector's logits.
-_BY_TRAINING, _BY_SIZE, _BY_EDGES, _TAKEN = 0.25, 0.12, 1.0, 0.5
+_BY_TRAINING, _BY_SIZE, _BY_EDGES, _TAKEN = 0.15, 0.12, 1.0, 0.5
 _OF_A_KIND = 0.8  # how far behind the best a box may be, to count for a plural
 _ABSENT, _EVEN = -4.0, -3.0  # under which a thing isn't there, and at which its score is a half
 _NAME_SHARE = 0.35  # of a query; the rest is the name with its attributes
@@ -45,10 +45,11 @@ def locate(
     presence = (np.max([logits, *others], axis=0) + learnt.clip(0)).max(axis=1)
 
     is_one = np.array(given) == np.array(singulars)
-    fits = logits + _BY_TRAINING * learnt + _BY_SIZE * geometry.log_area(found.boxes).numpy()
+    sizes = _BY_SIZE * geometry.log_area(found.boxes).numpy()
+    fits = logits + _BY_TRAINING * learnt + sizes
     chosen = _one_each(_with_edges(fits, found.boxes, graph, is_one), found.boxes, is_one)
     located = []
-    for node, own in enumerate(logits):
+    for node, own in enumerate(logits - sizes):  # The small ones of a kind score low.
         boxes = found.boxes[[chosen[node]] if is_one[node] else own >= own.max() - _OF_A_KIND]
         box = [*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist()]
         score = float(1 / (1 + np.exp(names.GAIN * (_EVEN - presence[node]))))

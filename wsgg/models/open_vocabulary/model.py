@@ -40,6 +40,7 @@ from wsgg.protos.open_vocabulary_pb2 import OpenVocabulary
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.storage import starter
 from wsgg.storage.folder import ModelFolder
+from wsgg.utils.errors import UserError
 
 _ATTRIBUTE_GAIN = 2.5
 _RELATED_WEIGHT = 0.7  # The starter's boxes were annotators', and a detector's fit less well.
@@ -86,13 +87,8 @@ class OpenVocabularyModel(GraphGenerator):
 
     @classmethod
     def set_up(cls, pipeline: Pipeline) -> Vocabularies:
-        """Also settles `from_starter`. words.py lists the vocabularies."""
-        found, options = super().set_up(pipeline), config.model_options(pipeline)
-        fits = starter.fits(config.extractor(pipeline))
-        need(fits or not options.from_starter, "from_starter needs the default detector's features")
-        if not options.HasField("from_starter"):
-            options.from_starter = fits
-        return words.completed(pipeline, found)
+        """With the further lists that words.py names."""
+        return words.completed(pipeline, super().set_up(pipeline))
 
     @classmethod
     def word_vectors(cls, pipeline: Pipeline, detector: str | None = None) -> Vectors:
@@ -114,15 +110,16 @@ class OpenVocabularyModel(GraphGenerator):
             self.pairs = PairNetwork("pairs", width, *sizes, 2 * CUES, options.starter_units // 2)
 
     def start_training(self) -> None:
-        """Takes the starter's pair network."""
-        if self.options.from_starter:
+        """Takes the starter's pair network, unless the detector has other weights than its."""
+        if len(self.vocabularies["starters"]) > 1:
             stored = ModelFolder(starter.PATH).load().weights
             for weight in self.starters.weights:
+                if weight.shape != stored[weight.path].shape:
+                    raise UserError("config: starter_units isn't the starter's; leave it out")
                 weight.assign(stored[weight.path])
-        vectors = self.vectors_of("names")[1:]
-        self.pairs.centre.assign(
-            self.starters.centre if self.options.from_starter else vectors.mean(axis=0)
-        )
+        else:
+            self.starters.centre.assign(self.vectors_of("names")[1:].mean(axis=0))
+        self.pairs.centre.assign(self.starters.centre)
 
     def vectors_of(self, name: str) -> np.ndarray:
         """The vectors [V, W] of one of its lists of words."""

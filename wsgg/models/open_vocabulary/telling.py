@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from wsgg.models.open_vocabulary.decoder import OpenDecoder
 
 _THINGS, _TRIPLES = 28, 100
-_SAME_BOX, _OVERLAP, _NEARLY = 0.75, 0.3, 1.0  # IoU, IoU, and a difference of logits
+_SAME_BOX, _OVERLAP, _NEARLY = 0.85, 0.3, 1.0  # IoU, IoU, and a difference of logits
 _AKIN = 0.35  # the cosine of two names for about the same, such as "cup" and "mug"
 _TRUST = 0.5  # in what training adds
 _BY_RARITY, _SURE_BY_SIZE, _BY_AGREEMENT = 0.3, 0.25, 2.5
@@ -32,6 +32,8 @@ _NAME_EVEN, _NAME_SLOPE, _RELATED_EVEN, _RELATED_SLOPE = -3.3, 1.5, -1.9, 1.5
 _HOLDS_BY_SIZE, _HOLDS_BY_CAPTIONS = 0.25, 0.5
 _BY_PREDICATE = 0.25  # Its rivals are mostly true too.
 _SPECIFIC = 1.7  # the favour that a predicate has over one that others imply
+_BESIDE = ("next to", "beside", "near", "by", "with", "in front of", "behind")
+_LARGE = 0.07  # of the picture
 # What a pair's place in the list depends on, beside its being true.
 _BY_CAPTIONS, _BY_SIZE, _BY_TRAINING = 0.35, 0.14, 0.3
 
@@ -61,8 +63,9 @@ def triples(decoder: "OpenDecoder", proposals: Proposals) -> Triples:
     holds += _HOLDS_BY_SIZE * areas[:, None] + _HOLDS_BY_CAPTIONS * tf.clip_by_value(
         told + 1, 0, 1.5
     )
-    true = sure[:, :, None] + sure[:, None]
-    true += tf.math.log_sigmoid(_RELATED_SLOPE * (holds - _RELATED_EVEN))
+    holds = tf.math.log_sigmoid(_RELATED_SLOPE * (holds - _RELATED_EVEN))
+    holds = tf.maximum(holds, _side_by_side(decoder, things.boxes, related.untrained))
+    true = sure[:, :, None] + sure[:, None] + holds
 
     own = _BY_SIZE * areas + _BY_TRAINING * mentioned
     worth = (
@@ -88,6 +91,26 @@ def triples(decoder: "OpenDecoder", proposals: Proposals) -> Triples:
     )
     _, ranks = tf.math.top_k(order + _BY_PREDICATE * fits, _TRIPLES)
     return Triples(*(take(field, ranks) for field in found))
+
+
+def _side_by_side(decoder: "OpenDecoder", boxes: tf.Tensor, outcomes: tf.Tensor) -> tf.Tensor:
+    """[B, K, K]: log P(related) of two large things that touch, if "next to" or the like fits them.
+
+    That is true whether or not anyone would annotate it, and is what many a portrait is about.
+    """
+    lists = decoder.model.vocabularies
+    words = [*lists["forms"].words[1:], *lists["starters"].words[1:]]
+    is_beside = np.array([[word.endswith(_BESIDE)] for word in words], np.float32)
+    fits = product(outcomes, tf.constant(is_beside))[..., 0]
+    first, second = boxes[:, :, None], boxes[:, None]
+    shared = tf.minimum(first[..., 2:], second[..., 2:]) - tf.maximum(
+        first[..., :2], second[..., :2]
+    )
+    areas = tf.exp(geometry.log_area(boxes))
+    smaller = tf.minimum(areas[:, :, None], areas[:, None])
+    is_close = (shared[..., 0] > 0.2) & (shared[..., 1] > -0.05) & (smaller > _LARGE)
+    is_close &= tf.reduce_prod(tf.nn.relu(shared), -1) < smaller / 2
+    return tf.where(is_close, 0.5 * tf.math.log(fits + 1e-9), NOTHING)
 
 
 def _safest(decoder: "OpenDecoder", log_probs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -133,6 +156,5 @@ def _agreement(decoder: "OpenDecoder", fits: tf.Tensor, words: tf.Tensor) -> tf.
 
     Between "cup" and "mug" there is no doubt. Between "cat" and "jug" there is.
     """
-    vectors = tf.math.l2_normalize(tf.subtract(decoder.vectors, decoder.model.starters.centre), -1)
-    is_akin = product(tf.gather(vectors, words), tf.transpose(vectors)) > _AKIN
+    is_akin = decoder.likeness(words, decoder.vectors) > _AKIN
     return tf.math.log(tf.reduce_sum(tf.where(is_akin, tf.nn.softmax(2 * fits), 0.0), 2) + 1e-9)

@@ -59,7 +59,7 @@ def completed(pipeline: Pipeline, words: Vocabularies) -> Vocabularies:
         return [word for word in training.words if training.roles.get(word, 0) & role]
 
     names, predicates = having(Role.OBJECT), having(Role.PREDICATE)
-    listed = _listed(pipeline)
+    listed, fits = _listed(pipeline), starter.fits(config.extractor(pipeline))
     attributes = {word[1:]: vector for word, vector in listed.items() if word.startswith(":")}
     people = vectors(pipeline, None)(dict.fromkeys(starter.PEOPLE, Role.OBJECT))
     return {
@@ -67,7 +67,7 @@ def completed(pipeline: Pipeline, words: Vocabularies) -> Vocabularies:
         "names": _vocabulary({word: training.vectors[training.id(word)] for word in names}, width),
         "predicates": Vocabulary(["", *predicates]),
         "forms": Vocabulary(["", *map(inflection.natural, predicates)]),
-        "starters": starter.words()["starters"] if options.from_starter else Vocabulary([""]),
+        "starters": starter.words()["starters"] if fits else Vocabulary([""]),
         "rarities": starter.words()["rarities"],
         "attributes": _vocabulary(attributes, width),
         "people": _vocabulary(people, width),
