@@ -5,7 +5,6 @@ download something, or needs JAX, is only checked for its names.
 """
 
 import contextlib
-import importlib.util
 import json
 import os
 import pkgutil
@@ -26,19 +25,14 @@ from wsgg.config import checks
 from wsgg.data import graph_lines
 from wsgg.training import cluster
 
-pytestmark = [
-    support.needs_spacy,
-    pytest.mark.skipif(
-        not importlib.util.find_spec("transformers"), reason="needs the images extra"
-    ),
-]
+pytestmark = support.needs_spacy
 PAGES = [support.ROOT / "README.md", *sorted(support.ROOT.glob("docs/*.md"))]
 SHORT = "--override=train_config { max_steps: 2 }"
 # The shell expands an example's loops and quotes, and prints its commands in place of running them.
 PRINTING = """
 set -e
 show() { printf '%s\\0' "${TF_CONFIG:-}" "$@"; echo; }
-for name in python python3 pip tensorboard tfds .
+for name in python python3 pip tensorboard tfds
 do eval "$name() { show $name \\"\\$@\\"; }"; done
 """
 BOXES = [[0, 0, 1, 0.5], [0, 0.5, 1, 1]]
@@ -78,10 +72,12 @@ def run_benchmark(flags, folder):
 
 def run_python(arguments, folder):
     match arguments:
-        case ["-m", "venv", _] | ["-m", "spacy", "download", "en_core_web_sm" | "en_core_web_lg"]:
+        case ["-m", "spacy", "download", "en_core_web_sm"]:
             pass
         case ["tools/time_programs.py", programs]:
             assert (support.ROOT / arguments[0]).exists() and any(folder.glob(f"{programs}/*.mlir"))
+        case ["-m", "tools.starter", *flags]:
+            succeed("tools.starter", [*flags, "--output_dir=starter", "--help"], folder)
         case ["-m", "wsgg.train", *flags]:
             succeed("wsgg.train", [*flags, SHORT], folder, eagerly=True)
         case ["-m", "tools.benchmark", *flags]:
@@ -103,15 +99,15 @@ def run_shell(code, folder):
                 run_python(arguments, folder)
             case [_, "tfds", *arguments]:
                 succeed("tensorflow_datasets.scripts.cli.main", arguments, folder)
-            case [_, "pip", "install", extra]:
-                assert f'"{extra.strip(".[]")}":' in (support.ROOT / "setup.py").read_text()
+            case [_, "pip", "install", wanted]:
+                assert wanted == "."
             case [_, "tensorboard", "--logdir", logs]:
                 assert support.summaries(folder / logs / "train")["losses/total"]
             case [given, "end"] if given:
                 with mock.patch.dict(os.environ, TF_CONFIG=given):
                     assert cluster.read_task().trainers > 1
             case [_, name, *_]:
-                assert name in (".", "end")
+                assert name == "end"
 
 
 def run_examples(page, folder):
@@ -128,18 +124,13 @@ def run_examples(page, folder):
 
 
 def write_photos(folder):
-    import spacy
-
     for name in "photos", "new_photos", "new":
         (folder / name).mkdir()
     for name in "photos/0.jpg", "photos/1.jpg", "new_photos/0.jpg", "new/0.jpg", "dog.jpg":
         halves().save(folder / name)
     rows = "".join(f"{n}.jpg,A man riding a horse near a dog\n" * 5 for n in range(2))
     (folder / "captions.csv").write_text(f"image,caption\n{rows}")
-    nlp = spacy.blank("en")
-    for word, row in zip(layouts.WORDS, layouts.write_vectors(folder / "glove.txt"), strict=True):
-        nlp.vocab.set_vector(word, row)
-    nlp.to_disk(folder / "en_core_web_lg")
+    (folder / "examples").symlink_to(support.ROOT / "examples")
 
 
 def write_graphs(folder, *names):
@@ -202,7 +193,6 @@ def write_inputs(page, folder, readme):
             layouts.write_downloads(folder / "downloads", unannotated=2000)
         case "photos":
             write_photos(folder)
-            shutil.copytree(readme / "logs", folder / "logs")
         case "usage":
             support.write_experiment(folder / "data/vg")
             shutil.copy(folder / "data/vg/val.tfrecord", folder / "data/test-0")
@@ -227,8 +217,9 @@ def test_the_api_page_names_what_exists():
 
 
 def test_the_readme(readme):
-    (graph,) = graph_lines.read(readme / "graphs.jsonl")
-    assert graph.relations and (readme / "pictures/0.jpg.graph.png").exists()
+    graphs = list(graph_lines.read(readme / "graphs.jsonl"))
+    assert len(graphs) == 3 and all(graph.relations for graph in graphs)
+    assert (readme / "pictures/coffee.jpg.graph.png").exists() and (readme / "index.html").exists()
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES[1:])], ids=lambda page: page.stem)

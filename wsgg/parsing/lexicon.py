@@ -111,5 +111,5 @@ NO_THINGS = (SETTINGS - {"top"}) | _words(
 )
 # Alone, these tell of no relation that can be seen.
 NO_RELATIONS = ABSTRACT_PREPOSITIONS | _words(
-    "to of as from is up out doing getting appearing seeming trying looking going"
+    "to of as from is up down out doing getting appearing seeming trying looking going"
 )

@@ -62,6 +62,9 @@ def test_things_have_colours_and_people_have_none(model):
             for o in model.predict_features(*found[:2]).objects
         }
         assert {(name,), ("horse", "white")} <= described
+    found = scenes.features([("orange orange", [0.3, 0.4, 0.5, 0.6]), ("table", [0.4, 0, 1, 1])])
+    fruit = model.predict_features(*found[:2], top=1).objects[0]
+    assert fruit["name"] == "orange" and "attributes" not in fruit
 
 
 @support.needs_spacy

@@ -147,6 +147,8 @@ class OpenDecoder(PairDecoder):
         people = names.detect(proposals, vectors).logits
         own = take_cells(self.name_logits(proposals)[1].logits, rows, words)
         is_told = take(scores[..., 0], rows) > np.log(_SURE)
+        namesakes = list(map(self.model.vocabularies["attributes"].id, self.vocabulary.words))
+        is_told &= take(found[..., 0], rows) != tf.gather(namesakes, words)  # an "orange orange"
         is_told &= take(tf.reduce_max(people, 2), rows) < own - 1.5
         is_told &= tf.reduce_max(self.likeness(words, vectors) * vectors.any(axis=1), 2) < _PERSON
         return tf.where(is_told & (words > 0), take(found[..., 0], rows), 0)
