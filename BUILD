@@ -301,6 +301,15 @@ py_test(
 )
 
 py_test(
+    name = "test_images",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/serving/test_images.py"],
+    args = ["tests/serving/test_images.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_formats",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/sources/test_formats.py"],

@@ -41,11 +41,13 @@ setuptools.setup(
         "tensorboard>=2.22",
         "tensorflow>=2.22",
         "tensorflow-datasets>=4.9.10",
+        "tensorflow-serving-api>=2.21",
         "tokenizers>=0.22",
         "tqdm>=4.66",
     ],
     extras_require={
         "beam": BEAM,
+        "gpu": ["tensorflow[and-cuda]>=2.22"],
         "images": IMAGES,
         "test": TEST,
         # The generators are pinned because their output is committed. This protoc's code loads

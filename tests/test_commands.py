@@ -109,7 +109,7 @@ def test_the_export_runs_with_tensorflow_alone(export, tmp_path):
 
 
 def test_the_export_holds_every_weight(folder, export):
-    exported = tf.saved_model.load(str(export)).model_weights
+    exported = tf.saved_model.load(str(export)).graphs.model_weights
     support.assert_same_arrays(dict(exported), ModelFolder(folder).load().weights)
 
 
@@ -143,11 +143,11 @@ def test_the_signature_ignores_padding_and_refuses_bad_input(serve):
             serve(*inputs)
 
 
-def test_an_export_for_other_words_without_xla_replaces_the_one_before(folder, export, tmp_path):
+def test_an_export_for_other_words_with_xla_replaces_the_one_before(folder, export, tmp_path):
     def first_image(words, path):
         (tmp_path / "words").write_text("\n".join(words))
         run = experiment.load(None, str(folder), closed_vocabulary_file=str(tmp_path / "words"))
-        saved_model.export(run.trained_model().decoder(), path, jit_compile=False)
+        saved_model.export(run.trained_model().decoder(), path, jit_compile=True)
         model = served.from_export(path)
         return next(prediction.predict(model, prediction.open_records(model, [EXAMPLES])))[1]
 
@@ -155,8 +155,8 @@ def test_an_export_for_other_words_without_xla_replaces_the_one_before(folder, e
     assert_recorded(
         first_image(ModelFolder(folder).vocabularies()["training"].words[::-1], path), 0
     )
-    assert b"_XlaMustCompile\x12\x02(\x01" not in (path / "saved_model.pb").read_bytes()
-    assert b"_XlaMustCompile\x12\x02(\x01" in (export / "saved_model.pb").read_bytes()
+    assert b"_XlaMustCompile\x12\x02(\x01" in (path / "saved_model.pb").read_bytes()
+    assert b"_XlaMustCompile\x12\x02(\x01" not in (export / "saved_model.pb").read_bytes()
     assert set(np.ravel(first_image(["dog", "on", "car"], path).words)) == {"dog", "on", "car"}
 
 

@@ -4,6 +4,7 @@ import html.parser
 import itertools
 import json
 import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -13,13 +14,15 @@ import wsgg
 from tests import frozen_graph, layouts, support
 from tests.frozen_graph import halves
 from wsgg.building.feature_folder import FeatureFolder
-from wsgg.data import photo_files, records
+from wsgg.data import features, photo_files, records
 from wsgg.data.predicted import Result
 from wsgg.data.scene_graphs import BoxedObjects, BoxedTriples
 from wsgg.detectors import detector, extraction
+from wsgg.detectors.extraction import Extraction
 from wsgg.inference import prediction, served, writing
 from wsgg.models import experiment
 from wsgg.serving import saved_model
+from wsgg.sources import annotated_photos
 from wsgg.sources.image import Image as Source
 from wsgg.utils.errors import UserError
 
@@ -118,6 +121,54 @@ def test_predict_writes_graphs_pictures_and_a_report(home, tmp_path):
     assert len(page.links) == 3 and all(link.startswith("data:image/") for link in page.links)
 
 
+COUNTING = """
+import os, signal
+from wsgg.detectors.faster_rcnn import FasterRCNN
+detect = FasterRCNN.detect
+def counted(self, picture):
+    with open("seen", "a+") as file:
+        print(picture.width, file=file)
+    if picture.width == 63 and not os.path.exists("killed"):
+        open("killed", "w").close()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return detect(self, picture)
+FasterRCNN.detect = counted
+"""
+
+
+def test_predict_resumes_and_redoes_only_what_has_changed(home, tmp_path):
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "counting.py").write_text(COUNTING)
+    for width in range(61, 65):
+        halves("red", "blue", (width, 40)).save(tmp_path / f"photos/{width}.png")
+    model = f"--export_dir={home}/export"
+    flags = model, f"--detector={home}/graph", "--images=photos", "--imports=counting"
+
+    def widths_detected(*more, status=0):
+        support.finish(support.start("predict", *flags, *more, cwd=tmp_path), status)
+        seen = (tmp_path / "seen").read_text().split()
+        (tmp_path / "seen").unlink()
+        return list(map(int, seen))
+
+    assert widths_detected("--output=g", status=-signal.SIGKILL) == [61, 62, 63]
+    assert not (tmp_path / "g").exists()
+    halves("blue", "red", (70, 40)).save(tmp_path / "photos/61.png")
+    assert widths_detected("--output=g") == [70, 63, 64]
+    (tmp_path / "photos/64.png").rename(tmp_path / "photos/60.png")
+    assert widths_detected("--output=g") == [64]
+    graphs = list(map(json.loads, (tmp_path / "g").open()))
+    assert [(each["id"], each["width"]) for each in graphs] == [
+        *(("60.png", 64), ("61.png", 70), ("62.png", 62), ("63.png", 63))
+    ]
+    assert [best(each)[1] for each in graphs] == [LEFT, RIGHT, LEFT, LEFT]
+
+    # What it kept is a folder of features, and those alone give the same graphs.
+    (kept,) = (tmp_path / "g.cache").iterdir()
+    assert features.find(kept).keys() == {each["id"] for each in graphs}
+    support.run("predict", model, f"--features={kept}", "--output=again", cwd=tmp_path)
+    assert (tmp_path / "again").read_text() == (tmp_path / "g").read_text()
+
+
 def test_another_extractors_features_are_refused(home, tmp_path):
     other = frozen_graph.write(tmp_path / "other", 2)
     folder = support.serve(experiment.load(None, f"{home}/model"))
@@ -176,12 +227,12 @@ def test_the_python_api(home):
         exported.predict_features([LEFT, RIGHT], [[0, 8, 0], [8, 0, 0]], "21", [1, 1]).triples[0]
         == graph.triples[0]
     )
-    features = [[0, 8, 0], [8, 0, 0]]
-    assert exported.predict_features([LEFT, RIGHT], features).triples[0] == graph.triples[0]
+    rows = [[0, 8, 0], [8, 0, 0]]
+    assert exported.predict_features([LEFT, RIGHT], rows).triples[0] == graph.triples[0]
     assert not exported.predict_features([], []).triples
     for scores, message in ([1, np.nan], "scores must be finite"), ([1], "one for each"):
         with pytest.raises(wsgg.UserError, match=message):
-            exported.predict_features([LEFT, RIGHT], features, "21", scores)
+            exported.predict_features([LEFT, RIGHT], rows, "21", scores)
     with pytest.raises(wsgg.UserError, match=r"\(1, 4\) and \(1, 3\)"):
         exported.predict_features([LEFT], [[1, 2]])
     with pytest.raises(wsgg.UserError, match="needs a model folder"):
@@ -197,6 +248,7 @@ import wsgg
 model = wsgg.load("model", detector="graph")
 photo = "photos/deep/dog man 4.png"
 model.predict(photo), model.ground(photo, "a dog")
+wsgg.load().ground(photo, "a dog")
 import keras, tensorflow as tf
 assert state() == before
 assert tf.config.experimental.tensor_float_32_execution_enabled()
@@ -219,11 +271,14 @@ def test_long_and_undecodable_names_stay_apart_in_every_output(home, tmp_path):
         halves().save(tmp_path / name)
     photos, finder = photo_files.find(tmp_path), detector.load(f"{home}/graph")
     for written in 4, 0:
-        assert extraction.extract(finder, photos, tmp_path / "features").written == written
+        assert Extraction(finder, photos, tmp_path / "features").run().written == written
     folder = FeatureFolder(tmp_path / "features", [])
     assert len({folder.find(Source(name, "")) for name in names} - {None}) == 4
 
-    results = prediction.of_photos(served.from_export(home / "export"), finder, photos, {}, [])
+    assert features.find(tmp_path / "features").keys() == set(names)
+
+    found = extraction.detect(finder, photos, [])
+    results = prediction.of_photos(served.from_export(home / "export"), found, photos, {})
     writing.write(results, tmp_path / "g", tmp_path / "pictures", tmp_path / "index.html")
     assert {json.loads(line)["id"] for line in (tmp_path / "g").open()} == set(names)
     assert len(list((tmp_path / "pictures").iterdir())) == 4
@@ -233,8 +288,11 @@ def test_long_and_undecodable_names_stay_apart_in_every_output(home, tmp_path):
 def test_the_tasks_work_from_photos_on_a_model_that_reads_labels(home, task):
     photos = {"a.png": home / "photos/deep/dog man 4.png", "b.png": home / "photos/broken.jpg"}
     objects = BoxedObjects(["dog", "man"], np.array([LEFT, RIGHT], np.float32))
-    given = detector.load(f"{home}/graph"), photos, {"a.png": Source(1, "", objects=objects)}
-    (result,) = prediction.of_photos(served.from_export(home / "export"), *given, [], task)
+    truths = {"a.png": Source(1, "", objects=objects)}
+    boxes = annotated_photos.boxes_by_photo(truths, photos)
+    found = extraction.detect(detector.load(f"{home}/graph"), {"a.png": photos["a.png"]}, [], boxes)
+    model = served.from_export(home / "export")
+    (result,) = prediction.of_photos(model, found, photos, truths, task)
     assert best(result.to_json()) == ("man", RIGHT, "near", "dog", LEFT)
     assert len(result.to_json()["objects"]) == 2
 

@@ -18,6 +18,7 @@ from wsgg.data.predicted import Result
 from wsgg.data.scene_graphs import split_node
 from wsgg.data.word_files import WordFiles
 from wsgg.detectors import detector as detectors
+from wsgg.detectors.speed import Speed
 from wsgg.inference import prediction, served
 from wsgg.models import experiment, registry
 from wsgg.models.base.model import BaseModel
@@ -93,8 +94,11 @@ class Entity(_Mention):
 class Model:
     """A trained scene graph generator with its detector. `wsgg.load` makes one."""
 
-    def __init__(self, ready: served.Served, detector: str | None, spacy_model: str | None):
-        self._served, self._source, self._spacy_model = ready, detector, spacy_model
+    def __init__(
+        self, ready: served.Served, detector: str | None, speed: Speed, spacy_model: str | None
+    ) -> None:
+        self._served, self._source, self._speed = ready, detector, speed
+        self._spacy_model = spacy_model
 
     def predict(
         self,
@@ -109,15 +113,11 @@ class Model:
         `top` or `min_score` the graph is a readable one, and not the whole ranked list.
         """
         readable.check(top, min_score)
-
-        def graph(source: PhotoLike, number: int) -> SceneGraph:
-            return SceneGraph(self._predict(source, number).cut(top, min_score))
-
         is_one = isinstance(photos, str | bytes | bytearray | memoryview | np.ndarray)
-        if is_one or hasattr(photos, "read") or not isinstance(photos, Iterable):
-            return graph(cast(PhotoLike, photos), 0)
-        sources = cast(Iterable[PhotoLike], photos)
-        return [graph(source, number) for number, source in enumerate(sources)]
+        is_one = is_one or hasattr(photos, "read") or not isinstance(photos, Iterable)
+        results = self._predict(cast(Iterable[PhotoLike], [photos] if is_one else photos))
+        graphs = [SceneGraph(result.cut(top, min_score)) for result in results]
+        return graphs[0] if is_one else graphs
 
     @runtime.as_guest()
     def predict_features(
@@ -155,7 +155,7 @@ class Model:
     def ground(self, photo: PhotoLike, caption: str) -> list[Entity]:
         """Each entity of the caption, with its box in the photo. A plural's box holds them all."""
         model = self._served.generator()
-        picture = photo_files.read(photo, self._detector.longer_side).picture
+        picture = self._detector.read_photo(photo).picture
         (graph,) = Parser(self._spacy_model).parse([caption])
         entities = []
         for node, found in zip(
@@ -166,19 +166,26 @@ class Model:
         return entities
 
     @runtime.as_guest()
-    def _predict(self, source: PhotoLike, number: int) -> Result:
-        photo = photo_files.read(source, self._detector.longer_side)
-        (found,) = self._detector([photo.picture])
-        file = {"file": os.fspath(source)} if isinstance(source, str | os.PathLike) else {}
-        fields = {"id": file.get("file", number), **file}
-        fields |= {"width": photo.width, "height": photo.height}
-        small = photo_files.shrunk(photo.picture, drawing.SIDE, Image.Resampling.BICUBIC)
-        return Result(fields, prediction.predict_one(self._served, found), small)
+    def _predict(self, sources: Iterable[PhotoLike]) -> list[Result]:
+        detector, results = self._detector, list[Result]()
+
+        def read(source: PhotoLike) -> tuple[tuple[dict[str, Any], Image.Image], Image.Image]:
+            photo = detector.read_photo(source)
+            file = {"file": os.fspath(source)} if isinstance(source, str | os.PathLike) else {}
+            prepared = detector.fit_picture(photo.picture)
+            small = photo_files.shrunk(photo.picture.copy(), drawing.SIDE, Image.Resampling.BICUBIC)
+            return (file | {"width": photo.width, "height": photo.height}, small), prepared
+
+        # Read in this thread, as the caller may give one open file or one buffer again and again.
+        for (fields, small), found in detector.detect_each(map(read, sources)):
+            fields = {"id": fields.get("file", len(results)), **fields}
+            results.append(Result(fields, prediction.predict_one(self._served, found), small))
+        return results
 
     @functools.cached_property
     def _detector(self) -> detectors.Detector:
         with runtime.keeping_random_state():
-            return detectors.load_for(self._served.reads.extractor, self._source)
+            return detectors.load_for(self._served.reads.extractor, self._source, self._speed)
 
 
 def _finite(values: Any, name: str, width: int | None = None) -> np.ndarray:
@@ -202,6 +209,8 @@ def load(
     predicates_file: Path | None = None,
     glat_dir: Path | None = None,
     detector: Path | None = None,
+    fast: bool = False,
+    precision: str | None = None,
     spacy_model: str | None = None,
 ) -> Model:
     """Opens a model folder, an export or a .keras file to predict with; by default the starter.
@@ -220,7 +229,7 @@ def load(
         if words.listed():
             model.vocabularies = model.with_word_files(model.pipeline, model.vocabularies, words)
         ready = served.from_decoder(model.decoder(decoding))
-    return Model(ready, words.detector, spacy_model)
+    return Model(ready, words.detector, Speed(fast, precision), spacy_model)
 
 
 @runtime.as_guest()

@@ -8,18 +8,22 @@ With --annotations it describes their boxes instead of detecting any, for SGCls 
 import pathlib
 
 from wsgg.data import photo_files
-from wsgg.detectors import detector, extraction
+from wsgg.detectors import detector
+from wsgg.detectors.extraction import Extraction
+from wsgg.detectors.speed import Speed
 from wsgg.sources import annotated_photos
 from wsgg.sources.columns import Named
-from wsgg.utils import cli, remote
+from wsgg.utils import beam, cli, remote
 from wsgg.utils.errors import UserError
 
 cli.uses(__name__, cli.IMAGES, cli.OUTPUT_DIR, cli.DETECTOR, cli.ANNOTATIONS)
+cli.uses(__name__, *cli.SPEED, cli.BEAM_OPTIONS)
 
 
 def main() -> None:
     """Extracts the features that the flags ask for, and prints a summary."""
-    photos = photo_files.find(pathlib.Path(cli.required(cli.IMAGES)))
+    cli.begin(f"Extracting the features of {cli.required(cli.IMAGES)}")
+    photos = photo_files.find(pathlib.Path(cli.IMAGES.value))
     output, boxes = pathlib.Path(cli.required(cli.OUTPUT_DIR)), None
     if remote.is_uri(cli.OUTPUT_DIR.value):
         raise UserError(
@@ -29,7 +33,9 @@ def main() -> None:
         images = annotated_photos.by_photo(cli.ANNOTATIONS.value, photos, Named())
         boxes = annotated_photos.boxes_by_photo(images, photos)
         photos = {name: photos[name] for name in boxes}
-    done = extraction.extract(detector.load(cli.DETECTOR.value), photos, output, boxes)
+    beam.check(cli.BEAM_OPTIONS.value)
+    finder = detector.load(cli.DETECTOR.value, Speed(*cli.speed()))
+    done = Extraction(finder, photos, output, boxes, cli.BEAM_OPTIONS.value).run()
     print(done.summary(output))
     cli.report_skipped(done.skipped)
 

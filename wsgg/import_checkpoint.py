@@ -16,6 +16,7 @@ def main() -> None:
     prefix, model_dir = cli.required(cli.CHECKPOINT), cli.required(cli.MODEL_DIR)
     if ModelFolder(model_dir).has_model():
         raise UserError(f"{model_dir}: already holds a model; give a new folder")
+    cli.begin(f"Importing {prefix}")
     run = experiment.load(
         cli.required(cli.PIPELINE_PROTO), model_dir, cli.OVERRIDE.value, kind=registry.GENERATOR
     )

@@ -32,6 +32,7 @@ def main() -> None:
     """Parses the file's captions, and prints how many have a relation."""
     path, output = (remote.as_path(cli.required(flag)) for flag in (cli.CAPTIONS, cli.OUTPUT))
     files.check_outputs([output], [path])
+    cli.begin(f"Parsing {path}")
     count = related = long = 0
     with (
         Parser(cli.SPACY_MODEL.value, cli.PARSER.value != "unmended", cli.WORKERS.value) as parser,

@@ -15,6 +15,7 @@ from wsgg.building import build, sizing, vocabularies
 from wsgg.building.from_photos import Photos
 from wsgg.data import word_files
 from wsgg.data.roles import Role
+from wsgg.detectors.speed import Speed
 from wsgg.parsing.parser import Parser
 from wsgg.sources import formats, paper
 from wsgg.sources.columns import Named
@@ -24,15 +25,12 @@ from wsgg.utils.errors import UserError
 cli.uses(
     __name__,
     *(cli.ANNOTATIONS, cli.CAPTIONS, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS),
-    *cli.WORD_FILES,
+    *(*cli.WORD_FILES, *cli.SPEED, cli.FEATURES, cli.BEAM_OPTIONS),
     *(cli.CLOSED_VOCABULARY_FILE, cli.OUTPUT_DIR, cli.IMAGES, cli.DETECTOR, *cli.COLUMNS),
 )
 _DATASET = flags.DEFINE_enum("dataset", None, paper.NAMES, "One of the paper's.")
 _MANUAL_DIR = flags.DEFINE_string(
     "manual_dir", "downloads", "Where --dataset's files are, or are downloaded to."
-)
-_FEATURES = flags.DEFINE_string(
-    "features", None, "A folder with an .npz file for each image. For --images: OUT.features."
 )
 _WORD_VECTORS = flags.DEFINE_string(
     "word_vectors",
@@ -62,9 +60,6 @@ _VALIDATION_IMAGES = flags.DEFINE_integer(
 _SKIP_MISSING = flags.DEFINE_bool(
     "skip_missing_features", False, "Leave out the images that have no feature file."
 )
-_BEAM_OPTIONS = flags.DEFINE_string(
-    "beam_options", None, "Write the records on Apache Beam, as in '--runner=FnApiRunner'."
-)
 
 
 def main() -> None:
@@ -73,11 +68,12 @@ def main() -> None:
     build.check_output(output)
     if bool(_DATASET.value) == bool(cli.ANNOTATIONS.value or cli.CAPTIONS.value):
         raise UserError("give either --dataset, or --annotations or --captions")
-    features = pathlib.Path(_FEATURES.value) if _FEATURES.value else None
+    cli.begin(f"Preparing {output}")
+    features = pathlib.Path(cli.FEATURES.value) if cli.FEATURES.value else None
     photos, classes = _photos(features, output), _classes()
 
     mended = cli.PARSER.value == "mended" or not (cli.PARSER.value or _DATASET.value)
-    workers = 1 if _BEAM_OPTIONS.value else cli.WORKERS.value
+    workers = 1 if cli.BEAM_OPTIONS.value else cli.WORKERS.value
     with Parser(cli.SPACY_MODEL.value, mended, workers) as parser:
         dataclasses.replace(
             _public(parser, features) if _DATASET.value else _own(parser, features, photos),
@@ -86,7 +82,7 @@ def main() -> None:
             recipe=_RECIPE.value,
             match_inflections=_MATCH_INFLECTIONS.value,
             skip_missing_features=_SKIP_MISSING.value,
-            beam_options=_BEAM_OPTIONS.value,
+            beam_options=cli.BEAM_OPTIONS.value,
         ).run(output)
     name = output.name if remote.is_uri(output) else output.resolve().name
     config, logs = output / "pipeline.pbtxt", pathlib.Path("logs", name)
@@ -97,12 +93,14 @@ def main() -> None:
 
 def _photos(features: pathlib.Path | None, output: pathlib.Path) -> Photos | None:
     if not cli.IMAGES.value:
+        if any(cli.speed()):
+            raise UserError("--fast and --precision are for --images")
         return None
     own = pathlib.Path(output.name) if remote.is_uri(output) else output  # Features stay local.
     kept = features or pathlib.Path(f"{own.resolve()}.features")
     if _DATASET.value or kept.resolve().is_relative_to(own.resolve()):
         raise UserError("--images can't be used with --dataset, or with --features in the output")
-    return Photos(pathlib.Path(cli.IMAGES.value), kept, cli.DETECTOR.value)
+    return Photos(pathlib.Path(cli.IMAGES.value), kept, cli.DETECTOR.value, Speed(*cli.speed()))
 
 
 def _classes() -> vocabularies.Classes:

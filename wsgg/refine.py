@@ -18,6 +18,7 @@ _GRAPHS = flags.DEFINE_string("graphs", None, "Scene graph JSON Lines, with or w
 def main() -> None:
     """Runs the command with its flags."""
     path, output = (remote.as_path(cli.required(flag)) for flag in (_GRAPHS, cli.OUTPUT))
+    cli.begin(f"Refining {path}")
     run = experiment.load(None, cli.required(cli.MODEL_DIR), kind=registry.CORRECTOR)
     files.check_outputs([output], [path, *run.folder.own_files()])
     from wsgg.models.glat.refinement import Refinement

@@ -85,6 +85,7 @@ def main() -> None:
     if output:
         inputs = [path, *cli.ANNOTATIONS.value, _TRAINING.value or path]
         files.check_outputs([output, printing.predicates_path(output)], inputs)
+    cli.begin(f"Scoring {path}")
     given = sources(cli.ANNOTATIONS.value)
     predicates = max((len(each.predicates) for each in given if each.is_benchmark), default=0)
     protocol = scoring.Protocol(_PIXEL_IOU.value or bool(predicates), predicates)

@@ -60,6 +60,7 @@ def main() -> None:
         cli.CLOSED_VOCABULARY_FILE.value,
         _TESTING_INPUT.value if job == "test" else None,
     )
+    cli.begin(f"Loading TensorFlow, for --job={job}")
     from wsgg.models.base.model import TestOptions
     from wsgg.training import cluster, jobs
 

@@ -12,7 +12,9 @@ from tests import frozen_graph, layouts, support
 from tests.frozen_graph import BLUE, RED, halves
 from wsgg.data import extractors, features, photo_files
 from wsgg.data.features import Features
-from wsgg.detectors import detector, extraction
+from wsgg.detectors import detector
+from wsgg.detectors.extraction import Extraction
+from wsgg.detectors.speed import Speed
 from wsgg.utils.boxes import pairwise_iou
 from wsgg.utils.errors import UserError
 
@@ -72,19 +74,41 @@ def test_extraction_resumes_skips_and_never_mixes_detectors(tmp_path):
     halves(BLUE, RED, (61, 40)).save(photos / "x.PNG")
     for name in "cut.jpg", "damaged.avif", "pipe.png":
         (photos / name).unlink()
-    done = extraction.extract(detector.load(graph), photo_files.find(photos), out)
+    done = Extraction(detector.load(graph), photo_files.find(photos), out).run()
     assert (done.written, done.kept, done.skipped) == (1, 2, [])
     assert features.load(out / "x.PNG.npz").labels == ["3", "1"]
 
     before = support.contents(out)
     with pytest.raises(UserError, match=r"has features of faster-rcnn/1/\S+, and those of"):
         other = detector.load(frozen_graph.write(tmp_path / "other", 2))
-        extraction.extract(other, {"new.jpg": photos / "x.jpg"}, out)
+        Extraction(other, {"new.jpg": photos / "x.jpg"}, out).run()
     with pytest.raises(UserError, match="was made in another way"):
-        extraction.extract(
+        Extraction(
             detector.load(graph), {"x.jpg": photos / "x.jpg"}, out, {"x.jpg": np.ones((1, 4))}
-        )
+        ).run()
     assert support.contents(out) == before
+
+
+def test_beam_extracts_what_one_machine_does(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for n in range(70):  # more than one piece of work
+        halves((3 * n, 0, 0), BLUE).save(tmp_path / f"photos/{n}.png")
+    (tmp_path / "photos/empty.png").touch()
+    graph = frozen_graph.write(tmp_path / "graph")
+    for name, options in ("alone", None), ("beam", "--runner=FnApiRunner"):
+        photos = photo_files.find(tmp_path / "photos")
+        done = Extraction(detector.load(graph), photos, tmp_path / name, None, options).run()
+        assert done == (70, 0, ["empty.png"])
+    for path in (tmp_path / "alone").glob("*.npz"):
+        ours, theirs = map(features.read_arrays, (path, tmp_path / "beam" / path.name))
+        np.testing.assert_equal(ours, theirs)
+
+
+def test_only_the_default_detector_has_speeds(tmp_path):
+    with pytest.raises(UserError, match="--fast and --precision aren't for the detector faster"):
+        detector.load(frozen_graph.write(tmp_path / "graph"), Speed(fast=True))
+    with pytest.raises(UserError, match="precision is 'half'"):
+        detector.load(None, Speed(precision="half"))
 
 
 def test_annotated_boxes_are_described_in_an_order_that_tells_nothing(tmp_path):
@@ -218,8 +242,8 @@ def test_what_a_detector_returns_is_checked(register, tmp_path, found, message):
         halves().save(tmp_path / f"{name}.png")
     mine, out = detector.load("mine"), tmp_path / "out"
     with pytest.raises(UserError, match=rf"^c\.png: the detector mine/1: {message}"):
-        extraction.extract(mine, photo_files.find(tmp_path), out)
-    assert features.load(out / "a.png.npz")[2:] == (["7"], [1], "mine/1")
+        Extraction(mine, photo_files.find(tmp_path), out).run()
+    assert features.load(out / "a.png.npz")[2:] == (["7"], [1], "mine/1", (60, 40))
     assert not len(features.load(out / "b.png.npz").boxes) and not (out / "c.png.npz").exists()
     with pytest.raises(UserError, match="has no method describe"):
         mine([halves()], [np.array(BOX)])

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import importlib.util
 import logging
 import pathlib
 import shutil
@@ -24,7 +23,7 @@ from wsgg.detectors import detector
 from wsgg.detectors.owl.detector import OwlVit
 from wsgg.parsing.parser import Parser
 from wsgg.sources.image import AnnotatedImages, Dropped, Image
-from wsgg.utils import files
+from wsgg.utils import beam, files
 from wsgg.utils.errors import UserError
 
 _log = logging.getLogger(__name__)
@@ -42,9 +41,7 @@ class Build:
     captions: AnnotatedImages | None = None  # for the sources' images
     classes: vocabularies.Classes | None = None  # in their complete roles, in place of the sources'
     is_paper: bool = False  # Its splits are fixed, and the paper's recipe isn't sized to it.
-    recipe: str | None = (
-        None  # one of sizing.RECIPES; by default the first that the features and data allow
-    )
+    recipe: str | None = None  # of sizing.RECIPES; by default the first that the data allows
     match_inflections: bool = False
     max_proposals: int | None = None
     validation_images: int | None = None
@@ -58,8 +55,7 @@ class Build:
         check_output(output)
         if self.match_inflections and not self._classes().words:
             raise UserError("--match_inflections needs its targets: --closed_vocabulary_file")
-        if self.beam_options and not importlib.util.find_spec("apache_beam"):
-            raise UserError("--beam_options needs Apache Beam: install the extra, '.[beam]'")
+        beam.check(self.beam_options)
         # Wrong vectors are refused before the work, if it is clear by now that they are needed.
         needs_vectors = self.photos and self._recipe(self.photos.detector.identity) != OPEN
         if self.word_vectors or needs_vectors:
@@ -183,7 +179,9 @@ class Build:
             )
 
         if self.photos:
-            self.photos.extract((image for _, image in staging.usable()), may_skip)
+            self.photos.extract(
+                (image for _, image in staging.usable()), may_skip, self.beam_options
+            )
         staging.settle(find)
         return 0 if self.is_paper else staging.set_validation_aside(self.validation_images)
 

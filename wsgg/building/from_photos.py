@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from wsgg.data import features as feature_files
 from wsgg.data import photo_files
 from wsgg.detectors import detector as detectors
-from wsgg.detectors import extraction
+from wsgg.detectors.extraction import Extraction
+from wsgg.detectors.speed import Speed
 from wsgg.sources.image import Dropped, Image
 from wsgg.utils.errors import UserError
 
@@ -18,9 +19,12 @@ _log = logging.getLogger(__name__)
 class Photos:
     """A folder of photos, and the features that a detector extracts from them."""
 
-    def __init__(self, folder: pathlib.Path, features: pathlib.Path, source: str | None) -> None:
+    def __init__(
+        self, folder: pathlib.Path, features: pathlib.Path, source: str | None, speed: Speed
+    ) -> None:
         """`features` is where they are kept, so that a later build needn't extract them again."""
         self._folder, self._features, self._source = folder, features, source
+        self._speed = speed
         self.paths = photo_files.find(folder)
         self._names = photo_files.names_of(self.paths)
         self.skipped: list[str] = []
@@ -28,9 +32,9 @@ class Photos:
     @functools.cached_property
     def detector(self) -> detectors.Detector:
         """The detector, loaded at its first use."""
-        return detectors.load(self._source)
+        return detectors.load(self._source, self._speed)
 
-    def extract(self, images: Iterable[Image], may_lack: bool) -> None:
+    def extract(self, images: Iterable[Image], may_lack: bool, beam_options: str | None) -> None:
         """Runs the detector on these images' photos. Unless `may_lack`, each must have one."""
         wanted = {}
         for image in images:
@@ -44,7 +48,7 @@ class Photos:
         if unused := len(self.paths) - len(wanted):
             _log.info("Leaving out %d photos that have no captions or annotations", unused)
         if wanted:
-            done = extraction.extract(self.detector, wanted, self._features)
+            done = Extraction(self.detector, wanted, self._features, None, beam_options).run()
             _log.info(done.summary(self._features))
             self.skipped = done.skipped
 

@@ -10,7 +10,6 @@ import dataclasses
 import itertools
 import pathlib
 import pickle
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -25,8 +24,9 @@ from wsgg.data import features, records
 from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.parsing.inflection import Inflections
 from wsgg.parsing.parser import Parser
-from wsgg.utils import progress
+from wsgg.utils import beam, progress
 from wsgg.utils.errors import UserError
+from wsgg.utils.threads import finish
 
 DESCRIPTION = "Proposals, text graphs and annotated triples, for wsgg."
 _NO_TRIPLES = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
@@ -132,10 +132,10 @@ def write(writer: Writer, shards: Sequence[Shard], beam_options: str | None) -> 
     """Writes all shards, on Beam if it has options, and returns each split's tally."""
     try:
         if beam_options:
-            _on_beam(writer, shards, beam_options)
+            beam.for_each(lambda shard: finish(writer.write(shard)), shards, beam_options)
         else:
             images = itertools.chain.from_iterable(map(writer.write, shards))
-            _finish(progress.counted(images, sum(len(shard.span) for shard in shards)))
+            finish(progress.counted(images, sum(len(shard.span) for shard in shards)))
     except tf.errors.OpError as error:
         raise UserError(f"the records can't be written: {error.message}") from error
     return writer.tallies(shards)
@@ -171,19 +171,3 @@ def _template(folder: pathlib.Path, split: str) -> tfds.core.ShardedFileTemplate
     return tfds.core.ShardedFileTemplate(
         data_dir=folder, dataset_name="wsgg", split=split, filetype_suffix="tfrecord"
     )
-
-
-def _on_beam(writer: Writer, shards: Sequence[Shard], options: str) -> None:
-    import apache_beam as beam
-
-    try:
-        pipeline = beam.Pipeline(argv=shlex.split(options))
-    except ValueError as error:
-        raise UserError(f"--beam_options: {error}") from error
-    with pipeline:
-        work = pipeline | beam.Create(shards) | beam.Reshuffle()
-        _ = work | beam.Map(lambda shard: _finish(writer.write(shard)))
-
-
-def _finish(work: Iterator[None]) -> None:
-    collections.deque(work, maxlen=0)

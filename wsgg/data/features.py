@@ -21,6 +21,7 @@ class Features(NamedTuple):
     labels: Sequence[str] = ()  # the detector's: N, or none
     scores: Sequence[float] = ()  # its confidence in each label
     extractor: str = ""  # the identity of the detector that made them, if it is known
+    size: Sequence[int] = ()  # the upright photo's width and height, if they are known
 
     def check_width(self, wanted: int) -> None:
         """Refuses features that aren't as wide as a model's."""
@@ -41,6 +42,16 @@ def photo_of(folder: pathlib.Path, file: str) -> str:
     return file.removesuffix(".npz")
 
 
+def find(folder: pathlib.Path) -> dict[str, pathlib.Path]:
+    """The feature files in and under a folder, by their photos' paths."""
+    if not folder.is_dir():
+        raise UserError(f"{folder}: isn't a folder of features")
+    found = {photo_of(folder, n): folder / n for n in files.walk(folder) if n.endswith(".npz")}
+    if not found:
+        raise UserError(f"{folder}: holds no .npz files")
+    return dict(sorted(found.items()))
+
+
 def save(folder: pathlib.Path, photo: str, found: Features, source: str) -> None:
     """Writes a photo's feature file. `source` is stored too, to tell later if the photo changed."""
     arrays: dict[str, Any] = {
@@ -56,6 +67,7 @@ def save(folder: pathlib.Path, photo: str, found: Features, source: str) -> None
             proposal_features=found.features.astype(np.float32),
             extractor=found.extractor,
             source=source,
+            photo_size=np.array(found.size, int),
             photo=photo.rpartition("/")[2],
             **(arrays if len(found.labels) else {}),
         )
@@ -75,6 +87,7 @@ def load(path: pathlib.Path, most: int | None = None, width: int | None = None) 
     """Reads and checks a feature file: its first `most` proposals, which must be `width` wide."""
     arrays = read_arrays(path)
     extractor = str(arrays.get("extractor", ""))
+    size = tuple(np.ravel(arrays.get("photo_size", ())).tolist())
 
     def need(holds: object, problem: str) -> None:
         if not holds:
@@ -85,7 +98,7 @@ def load(path: pathlib.Path, most: int | None = None, width: int | None = None) 
         need(arrays[key].dtype.kind in "fiu", f"{key} must be numbers")
     corners, features = arrays["proposals"], arrays["proposal_features"]
     if not corners.size:
-        return Features(np.zeros((0, 4)), np.zeros((0, width or 0)), extractor=extractor)
+        return Features(np.zeros((0, 4)), np.zeros((0, width or 0)), (), (), extractor, size)
     rows = len(corners)
     need(corners.shape[1:] == (4,), f"proposals is {corners.shape}; it must be N x 4")
     need(
@@ -115,4 +128,4 @@ def load(path: pathlib.Path, most: int | None = None, width: int | None = None) 
         need(fits, f"{key} must hold one {kind.__name__} for each of {rows} proposals")
         detections.append([] if values is None else values[:count].astype(kind).tolist())
     need(np.isfinite(detections[1]).all(), "proposal_scores holds a number that isn't finite")
-    return Features(corners[:count], features, detections[0], detections[1], extractor)
+    return Features(corners[:count], features, detections[0], detections[1], extractor, size)

@@ -87,6 +87,12 @@ def is_photo(name: str) -> bool:
     return bool(PHOTO_SUFFIX.search(name)) and not name.endswith(".graph.png")
 
 
+def stamp(path: pathlib.Path) -> str:
+    """A file's size and time, by which a later run tells that it has changed."""
+    status = path.stat() if path.exists() else None
+    return f"{status and status.st_size} {status and status.st_mtime_ns}"
+
+
 def names_of(photos: Mapping[str, pathlib.Path]) -> Names:
     """An index to find these photos by name. Identical files in two folders are one photo."""
     return Names(photos, lambda a, b: filecmp.cmp(photos[a], photos[b], shallow=False))
@@ -98,8 +104,11 @@ def frame(path: pathlib.Path) -> Frame:
         return _frame(image)
 
 
-def read(source: Source, longer_side: int) -> Photo:
-    """Decodes a path, bytes, an open file, a Pillow image or pixels, reduced to `longer_side`."""
+def read(source: Source, longer_side: int, least_side: int | None = None) -> Photo:
+    """Decodes a path, bytes, an open file, a Pillow image or pixels, reduced to `longer_side`.
+
+    A JPEG is decoded at a half, a quarter or an eighth if that leaves `least_side`.
+    """
     with _refusing(source):
         if isinstance(source, np.ndarray):
             if source.dtype != np.uint8:
@@ -111,9 +120,10 @@ def read(source: Source, longer_side: int) -> Photo:
             most = limits.PIXELS_WEBP_AVIF if image.format in ("WEBP", "AVIF") else limits.PIXELS
             if image.width * image.height > most:
                 raise ValueError(f"it has over {most // 10**6} megapixels")
+            sides = longer_side, least_side or longer_side
             if image.width * image.height <= _LARGE:
-                return _photo(image, longer_side, may_draft=True)
-            return _large_decoder.submit(_large_photo, image, longer_side).result()
+                return _photo(image, *sides)
+            return _large_decoder.submit(_large_photo, image, *sides).result()
 
 
 def shrunk(picture: Image.Image, longer_side: int, resampling: Image.Resampling) -> Image.Image:
@@ -161,12 +171,12 @@ def _frame(image: Image.Image) -> Frame:
     return Frame(*image.size, next((known for known in _TURNS if known == orientation), 1))
 
 
-def _photo(image: Image.Image, longer_side: int, may_draft: bool = False) -> Photo:
+def _photo(image: Image.Image, longer_side: int, least_side: int | None = None) -> Photo:
     if not image.width * image.height:
         raise ValueError("it has no pixels")
     stored = _frame(image)
-    if may_draft:
-        image.draft("RGB", _reduced(image.size, longer_side))
+    if least_side:
+        image.draft("RGB", _reduced(image.size, least_side))
     is_large = image.width * image.height > _LARGE
     picture = _rgb(image, max(1, max(image.size) // (2 * longer_side)) if is_large else 1)
     if stored.orientation in _TURNS:
@@ -174,9 +184,9 @@ def _photo(image: Image.Image, longer_side: int, may_draft: bool = False) -> Pho
     return Photo(shrunk(picture, longer_side, Image.Resampling.BILINEAR), *stored.upright_size)
 
 
-def _large_photo(image: Image.Image, longer_side: int) -> Photo:
+def _large_photo(image: Image.Image, longer_side: int, least_side: int) -> Photo:
     with contextlib.closing(image):  # Its pixels are freed before the next one starts.
-        return _photo(image, longer_side, may_draft=True)
+        return _photo(image, longer_side, least_side)
 
 
 def _reduced(size: tuple[int, int], longer_side: int) -> tuple[int, int]:

@@ -20,6 +20,7 @@ def main() -> None:
     folder = pathlib.Path(cli.OUTPUT_DIR.value or next(p for p in numbered if not p.exists()))
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder}: isn't empty; give a new --output_dir")
+    cli.begin(f"Running the demo in {folder}")
     from wsgg.demo import run
 
     run.run(folder, cli.OVERRIDE.value)

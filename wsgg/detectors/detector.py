@@ -1,17 +1,22 @@
 """What a detector is, and finding one by its name, by its files or from a model's record."""
 
+import itertools
 import pathlib
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from wsgg.data import extractors
+from wsgg.data import extractors, photo_files
 from wsgg.data.features import Features
+from wsgg.detectors.speed import PRECISIONS, Speed
 from wsgg.utils import boxes as box_checks
 from wsgg.utils.errors import UserError
 from wsgg.utils.registry import Registry
+from wsgg.utils.threads import map_ahead
+
+Key = TypeVar("Key")
 
 
 class Detector:
@@ -23,9 +28,13 @@ class Detector:
 
     version = "1"  # Change it when the features change: those of another version are refused.
     longer_side = 1024  # Larger photos are reduced to this many pixels.
+    least_side: int | None = None  # A large JPEG may be decoded as small as this, which is faster.
     batch_size = 1  # how many photos `run` is given at once
+    runs_at_once = 1  # how many threads may be in `run`
+    has_speeds = False  # whether it heeds `speed`
+    speed = Speed()
     identity = ""  # "name/version", which `load` sets and feature files record
-    seconds = 0.0  # spent in its networks so far
+    origin: "Origin"  # `load` sets this too
     _width = 0  # of the first features that it gave
 
     def __init__(self, path: pathlib.Path | None = None) -> None:
@@ -35,6 +44,10 @@ class Detector:
     def recognises(cls, path: pathlib.Path) -> bool:
         """Whether this file or folder holds its weights, so that `--detector=PATH` loads it."""
         return False
+
+    def fit_picture(self, picture: Image.Image) -> Image.Image:
+        """Work on a picture that can be done while it is read, such as the resizing of `detect`."""
+        return picture
 
     def detect(self, picture: Image.Image) -> Features:
         """An RGB picture's boxes [N, 4] and features [N, D], the best first.
@@ -54,14 +67,33 @@ class Detector:
         self, pictures: Sequence[Image.Image], boxes: Sequence[np.ndarray] | None
     ) -> list[Features]:
         """Calls `detect` on each picture, or `describe` if there are `boxes`. Override to batch."""
-        start = time.perf_counter()
         if boxes is None:
-            found = [self.detect(picture) for picture in pictures]
-        else:
-            pairs = zip(pictures, boxes, strict=True)
-            found = [Features(own, self.describe(picture, own)) for picture, own in pairs]
-        self.seconds += time.perf_counter() - start
-        return found
+            return [self.detect(picture) for picture in pictures]
+        pairs = zip(pictures, boxes, strict=True)
+        return [Features(own, self.describe(picture, own)) for picture, own in pairs]
+
+    def read_photo(self, source: photo_files.Source) -> photo_files.Photo:
+        """A photo, decoded no larger than it needs."""
+        return photo_files.read(source, self.longer_side, self.least_side)
+
+    def detect_each(
+        self,
+        pictures: Iterable[tuple[Key, Image.Image]],
+        run: Callable[[Sequence[Key], Sequence[Image.Image]], list[Features]] | None = None,
+    ) -> Iterator[tuple[Key, Features]]:
+        """Each key with its picture's proposals, in order, through its batches and its threads.
+
+        `run` takes a batch's keys and pictures, if more is wanted than this detector's call.
+        """
+        waiting, size, threads = iter(pictures), self.batch_size, self.runs_at_once
+
+        def detect(batch: list[tuple[Key, Image.Image]]) -> list[tuple[Key, Features]]:
+            keys, own = zip(*batch, strict=True)
+            return list(zip(keys, run(keys, own) if run else self(own), strict=True))
+
+        batches = iter(lambda: list(itertools.islice(waiting, size)), [])
+        done = map_ahead(detect, batches, threads, threads) if threads > 1 else map(detect, batches)
+        return itertools.chain.from_iterable(done)
 
     def __call__(
         self, pictures: Sequence[Image.Image], boxes: Sequence[np.ndarray] | None = None
@@ -84,25 +116,47 @@ DETECTORS: Registry[type[Detector]] = Registry(
 )
 
 
-def load(source: str | None = None) -> Detector:
+class Origin(NamedTuple):
+    """All that a detector is made from, which can be sent to another process."""
+
+    name: str
+    kind: type[Detector]
+    path: pathlib.Path | None
+    speed: Speed
+
+    def create(self) -> Detector:
+        """A new detector."""
+        if "/" in self.name:
+            raise UserError(f"the detector {self.name!r} needs a name without a slash")
+        if self.speed.precision not in (None, *PRECISIONS):
+            raise UserError(f"precision is {self.speed.precision!r}, and not one of {PRECISIONS}")
+        if self.speed.words() and not self.kind.has_speeds:
+            raise UserError(f"--fast and --precision aren't for the detector {self.name}")
+        detector = self.kind(self.path) if self.path else self.kind()
+        detector.identity = f"{self.name}/{detector.version}"
+        detector.origin, detector.speed = self, self.speed
+        return detector
+
+
+def load(source: str | None = None, speed: Speed = Detector.speed) -> Detector:
     """The detector that `--detector` means: "default", a registered name, or its weights' path."""
     if source is None or source == "default":
-        return _create(extractors.OWL_VIT)
+        return _create(extractors.OWL_VIT, speed)
     kinds, path = DETECTORS.entries(), pathlib.Path(source)
     if path.exists():
         for name in sorted(kinds, key=lambda name: kinds[name].__module__.startswith("wsgg.")):
             if kinds[name].recognises(path):  # Users' are asked before ours.
-                return _create(name, path)
+                return _create(name, speed, path)
     if source not in kinds:
         raise UserError(
             f"{source}: the detector must be 'default', a folder or a file with a detector's "
             f"weights, or one of {', '.join(sorted(kinds))}; "
             "--imports names a module that has another"
         )
-    return _create(source)
+    return _create(source, speed)
 
 
-def load_for(extractor: str, source: str | None) -> Detector:
+def load_for(extractor: str, source: str | None, speed: Speed = Detector.speed) -> Detector:
     """The detector for a model that was trained on the features of `extractor`.
 
     By default it is the one that `extractor` names. One with other features is refused.
@@ -112,18 +166,13 @@ def load_for(extractor: str, source: str | None) -> Detector:
             "the model's features don't say which detector made them; name it with --detector"
         )
     is_own = extractor and source in (None, "", "default")
-    detector = _create(extractor.partition("/")[0]) if is_own else load(source)
+    detector = _create(extractor.partition("/")[0], speed) if is_own else load(source, speed)
     extractors.check(detector.identity, extractor, "the detector")
     return detector
 
 
-def _create(name: str, path: pathlib.Path | None = None) -> Detector:
-    kind = DETECTORS.get(name)
-    if "/" in name:
-        raise UserError(f"the detector {name!r} needs a name without a slash")
-    detector = kind(path) if path else kind()
-    detector.identity = f"{name}/{detector.version}"
-    return detector
+def _create(name: str, speed: Speed, path: pathlib.Path | None = None) -> Detector:
+    return Origin(name, DETECTORS.get(name), path and path.absolute(), speed).create()
 
 
 def _checked(found: Features, where: str) -> Features:

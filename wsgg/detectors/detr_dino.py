@@ -6,7 +6,6 @@ PyTorch is imported late, as every use of a detector imports this module to regi
 import contextlib
 import hashlib
 import pathlib
-import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -118,12 +117,8 @@ class DetrDino(Detector):
         squares = [picture.resize((side, side), Image.Resampling.BILINEAR) for picture in pictures]
         pixels = torch.from_numpy(np.array(squares)).to(self._device) / 255
         pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_DEVIATION)
-        start = time.perf_counter()
         with torch.inference_mode():
-            result = network(pixel_values=pixels.permute(0, 3, 1, 2))
-        result[0].sum().item()  # Waits for a GPU.
-        self.seconds += time.perf_counter() - start
-        return result
+            return network(pixel_values=pixels.permute(0, 3, 1, 2))
 
     def _propose(self, classes: np.ndarray, centred: np.ndarray, parts: np.ndarray) -> Features:
         """DETR's confident objects, then the regions, then DETR's other guesses."""

@@ -3,27 +3,26 @@
 import copy
 import logging
 import pathlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from wsgg.data import batches, photo_files, tasks
+from wsgg.data import batches, extractors, features, photo_files, tasks
 from wsgg.data.features import Features
 from wsgg.data.predicted import Result
 from wsgg.data.reader import RecordReader
 from wsgg.data.records import FILE, Record
 from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.decoding import outputs
-from wsgg.detectors import extraction
-from wsgg.detectors.detector import Detector
 from wsgg.inference.served import Served
-from wsgg.sources import annotated_photos
 from wsgg.sources.image import Image
 from wsgg.utils import limits
+from wsgg.utils.errors import UserError
 from wsgg.utils.progress import counted
 from wsgg.visualize import drawing
 
 _log = logging.getLogger(__name__)
+_SIZE = ("width", "height")
 
 
 def open_records(model: Served, patterns: Sequence[str], task: str = "") -> RecordReader:
@@ -42,6 +41,8 @@ def predict(model: Served, reader: RecordReader) -> Iterator[tuple[Record, Boxed
 
 def model_input(model: Served, found: Features, most: int = 0) -> Features:
     """The proposals that the model reads: the first `most`, by default as many as it keeps."""
+    if not len(found.boxes):  # A file with no proposals doesn't tell how wide they would be.
+        return found._replace(features=np.zeros((0, model.reads.feature_dimensions)))
     found.check_width(model.reads.feature_dimensions)
     return batches.select(found, range(len(found.boxes))[: most or model.reads.max_n_proposal])
 
@@ -90,23 +91,35 @@ def of_records(
 
 def of_photos(
     model: Served,
-    detector: Detector,
+    found: Iterable[tuple[str, Features]],
     photos: Mapping[str, pathlib.Path],
     truths: Mapping[str, Image],
-    skipped: list[str],
     task: str = "",
 ) -> Iterator[Result]:
-    """Each photo's graph. Its id is its path in the folder, unless its `truths` have another.
+    """Each photo's graph, from its name and its features. `photos` give the pictures.
 
-    SGCls and PredCls take only the photos that have annotated boxes.
+    Its id is its name, unless its `truths` have another. For SGCls and PredCls the features are
+    those of its annotated boxes.
     """
-    boxes = annotated_photos.boxes_by_photo(truths, photos) if task in tasks.WITH_BOXES else None
-    wanted = {name: photos[name] for name in boxes or photos}
-    for name, photo, found in extraction.detect(detector, wanted, skipped, boxes):
+    for name, own in found:
         truth, names = truths.get(name, Image(name, "")), None
-        if boxes:
-            rows, names = tasks.given(task, found.boxes, truth.annotations, truth.objects, name)
-            found = batches.select(found, rows)
-        fields = {"id": truth.id, "file": name, "width": photo.width, "height": photo.height}
-        triples = predict_one(model, found, names)
-        yield Result(fields, triples, photo.picture, truth.annotations, truth.captions)
+        fields = {"id": truth.id, "file": name, **dict(zip(_SIZE, own.size, strict=False))}
+        if task in tasks.WITH_BOXES:
+            rows, names = tasks.given(task, own.boxes, truth.annotations, truth.objects, name)
+            own = batches.select(own, rows)
+        known = truth.annotations, truth.captions, photos.get(name)
+        yield Result(fields, predict_one(model, own, names), None, *known)
+
+
+def stored_features(
+    model: Served, paths: Mapping[str, pathlib.Path]
+) -> Iterator[tuple[str, Features]]:
+    """Each name with what its file holds. Features that aren't the model's are refused."""
+    for name, path in paths.items():
+        found = features.load(path, limits.PROPOSALS)
+        extractors.check(found.extractor, model.reads.extractor, str(path))
+        try:
+            model_input(model, found)
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from error
+        yield name, found

@@ -16,17 +16,19 @@ from wsgg.models.base.decoder import BaseDecoder, Decoding
 from wsgg.models.base.generator import GraphGenerator
 from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.serving import saved_model
-from wsgg.serving.signatures import Signatures, Tensors
+from wsgg.serving.signatures import Signatures, Tensors, chained
 from wsgg.storage import migrations
 from wsgg.utils.errors import UserError
 from wsgg.utils.remote import AnyPath
+
+Serve = Callable[..., Tensors]
 
 
 class Served(NamedTuple):
     """The functions of `Signatures`, wherever they come from, and what their inputs must be."""
 
-    serve: Callable[..., Tensors]
-    serve_named: Callable[..., Tensors] | None
+    serve: Serve
+    serve_named: Serve | None
     vocabulary: Vocabulary  # the words that it predicts
     reads: CaptionGraphReader  # its feature_dimensions, max_n_proposal, extractor and detections
     generator: Callable[[], GraphGenerator]  # opens the model itself, which only some exports hold
@@ -45,11 +47,8 @@ class Served(NamedTuple):
 
 def from_decoder(decoder: BaseDecoder) -> Served:
     """A model that is in memory. It predicts through the very functions that an export has."""
-    signatures = Signatures(decoder)
-    serve, named = _traced_once(signatures.serve), _traced_once(signatures.serve_named)
-    return Served(
-        serve, named, decoder.vocabulary, decoder.model.reader_options, lambda: decoder.model
-    )
+    reads = decoder.model.reader_options
+    return Served(*_compiled(Signatures(decoder)), decoder.vocabulary, reads, lambda: decoder.model)
 
 
 def from_export(path: AnyPath, files: WordFiles | None = None) -> Served:
@@ -70,9 +69,14 @@ def from_export(path: AnyPath, files: WordFiles | None = None) -> Served:
         if description.fused:
             raise UserError(f"{path}: is fused with GLAT; for other words, use the two folders")
         return from_decoder(generator().decoder(Decoding(None, description.constrained)))
+    serve, serve_named = (
+        _compiled(loaded)
+        if hasattr(loaded, "plain")
+        else migrations.functions(loaded, description.format)
+    )
     return Served(
-        lambda *inputs: loaded.serve(*inputs),  # This keeps `loaded`, and so its weights, alive.
-        migrations.serve_named(loaded, description.format),
+        serve,
+        serve_named,
         Vocabulary(["", *description.vocabulary]),
         CaptionGraphReader(
             feature_dimensions=description.feature_dimensions,
@@ -84,13 +88,17 @@ def from_export(path: AnyPath, files: WordFiles | None = None) -> Served:
     )
 
 
-def _traced_once(function: Any) -> Callable[..., Tensors]:
-    """Traced at its first call, and by only one of the threads that make it."""
-    lock, concrete = threading.Lock(), functools.cache(function.get_concrete_function)
+def _compiled(signatures: Any) -> tuple[Serve, Serve]:
+    """`serve` and `serve_named`, with XLA whether or not an export asks for it."""
+    lock = threading.Lock()
 
-    def call(*inputs: tf.Tensor) -> Tensors:
-        with lock:
-            traced = concrete()
-        return traced(*inputs)
+    @functools.cache
+    def traced(name: str) -> Serve:
+        return chained(getattr(signatures, name), jit_compile=True).get_concrete_function()
 
-    return call
+    def call(name: str, *inputs: tf.Tensor) -> Tensors:
+        with lock:  # It is traced at its first call, and by only one of the threads that make it.
+            function = traced(name)
+        return function(*inputs)
+
+    return functools.partial(call, "plain"), functools.partial(call, "named")

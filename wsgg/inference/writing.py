@@ -6,12 +6,15 @@ import pathlib
 import re
 from collections.abc import Iterable
 
+from PIL import Image, PngImagePlugin
+
+from wsgg.data import extractors, photo_files
 from wsgg.data.predicted import Result
 from wsgg.utils import files
 from wsgg.visualize import drawing
 from wsgg.visualize.report import Report
 
-_SUFFIX = ".graph.png"
+_SUFFIX, _SOURCE = ".graph.png", "wsgg source"
 
 
 def write(
@@ -32,14 +35,34 @@ def write(
                 while name.casefold() in drawn:
                     name = _relative(f"{name.removesuffix(_SUFFIX)}-{count}")
                 drawn.add(name.casefold())
-                with files.atomic(pictures / name, one_of_many=True) as partial:
-                    picture = drawing.draw(result.triples, result.name, result.picture)
-                    picture.save(partial, "PNG", compress_level=3)
+                _draw(result, pictures / name)
             if page:
                 report.add(result)
         if page:
             report.write(page)
     return count
+
+
+def _draw(result: Result, path: pathlib.Path) -> None:
+    """Writes a picture, unless the one that is there is of the same photo and the same graph."""
+    notes = PngImagePlugin.PngInfo()
+    if result.photo:
+        things, relations = drawing.select(result.triples)
+        shown = [(name, box.tolist()) for name, box in things], relations
+        source = result.name, photo_files.stamp(result.photo), shown
+        notes.add_text(_SOURCE, digest := extractors.digest([ascii(source).encode()]))
+        if _source_of(path) == digest:
+            return
+    picture = drawing.draw(result.triples, result.name, result.read_picture(drawing.SIDE))
+    with files.atomic(path, one_of_many=True) as partial:
+        picture.save(partial, "PNG", compress_level=1, pnginfo=notes)
+
+
+def _source_of(path: pathlib.Path) -> str | None:
+    if path.is_file():
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            return Image.open(file, formats=["PNG"]).info.get(_SOURCE)
+    return None
 
 
 def _relative(name: str) -> str:

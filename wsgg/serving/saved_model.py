@@ -6,9 +6,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from wsgg.detectors.owl.detector import OwlVit
 from wsgg.models.base.constrained import ConstrainedDecoder
 from wsgg.models.base.decoder import BaseDecoder
-from wsgg.serving.signatures import Signatures
+from wsgg.serving import warm_up
+from wsgg.serving.photo_signature import PhotoSignature
+from wsgg.serving.signatures import Signatures, chained
 from wsgg.storage import migrations
 from wsgg.utils import files, remote, runtime
 from wsgg.utils.errors import UserError
@@ -17,7 +20,10 @@ from wsgg.utils.remote import AnyPath
 KEY = "saved_model.pb"  # the file that makes a folder an export
 _DESCRIPTION = "assets.extra/wsgg.json"
 MODEL = "assets.extra/model"  # an open model's own folder, for other words and for grounding
-_CONTENTS = (KEY, "fingerprint.pb", "variables/variables.*", _DESCRIPTION, MODEL, f"{MODEL}/*")
+_CONTENTS = (
+    *(KEY, "fingerprint.pb", "variables/variables.*"),
+    *(_DESCRIPTION, warm_up.FILE, MODEL, f"{MODEL}/*"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,10 +40,22 @@ class Description:
     constrained: bool = False
 
 
-def export(decoder: BaseDecoder, path: AnyPath, jit_compile: bool = True) -> None:
-    """Writes a SavedModel. An earlier export at `path` is replaced; anything else is refused."""
+def export(
+    decoder: BaseDecoder, path: AnyPath, jit_compile: bool = False, detector: OwlVit | None = None
+) -> None:
+    """Writes a SavedModel, which takes photos too if it is given the model's `detector`.
+
+    An earlier export at `path` is replaced; anything else is refused.
+    """
     check_replaceable(path)
-    module, reads = Signatures(decoder, jit_compile), decoder.model.reader_options
+    module, reads = tf.Module(), decoder.model.reader_options
+    module.graphs = Signatures(decoder)
+    serve = chained(module.graphs.plain, jit_compile)
+    chained(module.graphs.named, False).get_concrete_function()  # Only what is traced is saved.
+    signatures = {"serving_default": serve, "serving_examples": module.graphs.of_examples(serve)}
+    if detector:
+        module.photos = PhotoSignature(detector, jit_compile)
+        signatures["serving_images"] = module.photos.feeding(serve, len(serve.input_signature))
     description = Description(
         migrations.FORMAT,
         reads.feature_dimensions,
@@ -48,7 +66,6 @@ def export(decoder: BaseDecoder, path: AnyPath, jit_compile: bool = True) -> Non
         bool(decoder.stages),
         isinstance(decoder, ConstrainedDecoder),
     )
-    signatures = {"serving_default": module.serve, "serving_examples": module.serve_examples}
     with files.atomic_folder(path, KEY) as partial:
         try:
             options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
@@ -56,12 +73,13 @@ def export(decoder: BaseDecoder, path: AnyPath, jit_compile: bool = True) -> Non
         except tf.errors.OpError as error:
             raise OSError(error.message.rpartition("; ")[2]) from error
         files.write_text(partial / _DESCRIPTION, json.dumps(vars(description), indent=1))
+        warm_up.write(partial, signatures, reads.max_n_proposal)
         if decoder.model.is_open:
             decoder.model.save_folder(partial / MODEL)
 
 
 def load(path: AnyPath) -> tuple[Any, Description]:
-    """What `tf.saved_model.load` gives, and its description. A later format is refused."""
+    """Its `Signatures`, or all of an export before 0.5, and its description. Later are refused."""
     if not (path / _DESCRIPTION).exists():
         raise UserError(f"{path}: isn't an export of wsgg: it has no {_DESCRIPTION}")
     runtime.use_full_float32()
@@ -70,7 +88,8 @@ def load(path: AnyPath) -> tuple[Any, Description]:
         if fields["format"] > migrations.FORMAT:
             raise UserError(f"{path}: is from a later wsgg; upgrade to read it")
         with remote.local(path) as own:
-            return tf.saved_model.load(str(own)), Description(**fields)
+            loaded = tf.saved_model.load(str(own))
+        return getattr(loaded, "graphs", loaded), Description(**fields)
     except (tf.errors.OpError, OSError, ValueError, LookupError, TypeError) as error:
         raise UserError(f"{path}: the export is damaged: {error}") from error
 

@@ -1,6 +1,8 @@
 """The SavedModel's signatures: any batch in, padded to the few shapes that XLA compiles."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
@@ -13,17 +15,51 @@ from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.utils import limits
 
 Tensors = dict[str, tf.Tensor]
+_function = functools.partial(tf.function, autograph=False)
+
+
+class Stages(tf.Module):
+    """A prediction as three functions, of which XLA can compile only the second.
+
+    An export keeps them apart, so that whoever loads it can have that one compiled.
+    """
+
+    def __init__(self, cut: Any, decode: Any, join: Any) -> None:
+        super().__init__()
+        self.cut = cut  # the inputs to a list of tensors of pieces, and the number of images
+        self.decode = decode  # one piece to numbers
+        self.join = join  # all pieces' numbers, and the number of images, to the outputs
+
+
+def chained(stages: Any, jit_compile: bool) -> Any:
+    """One tf.function of `Stages`, which may come from an export."""
+    decode = stages.decode
+    if jit_compile:
+        specs = stages.decode.input_signature
+        decode = _function(lambda *piece: stages.decode(*piece), specs, jit_compile=True)
+
+    def run(*inputs: tf.Tensor) -> Tensors:
+        pieces, images = stages.cut(*inputs)
+        traced = decode.get_concrete_function().structured_outputs
+        numbers = tf.map_fn(
+            lambda piece: decode(*piece),
+            pieces,
+            parallel_iterations=1,
+            fn_output_signature=tf.nest.map_structure(tf.type_spec_from_value, traced),
+        )
+        return stages.join(numbers, images)
+
+    return _function(run, stages.cut.input_signature)
 
 
 class Signatures(tf.Module):
     """A decoder's functions as they are exported. docs/formats.md has their inputs and outputs.
 
-    `serve` takes the tensors of `Proposals`; the last two only if the model reads detections.
-    `serve_named` takes each box's name [B, N] before those, for SGCls and PredCls.
-    `serve_examples` takes serialized records.
+    `plain` takes the tensors of `Proposals`; the last two only if the model reads detections.
+    `named` takes each box's name [B, N] before those, for SGCls and PredCls.
     """
 
-    def __init__(self, decoder: BaseDecoder, jit_compile: bool = True) -> None:
+    def __init__(self, decoder: BaseDecoder) -> None:
         super().__init__()
         self._decoder, model = decoder, decoder.model
         self._records = CaptionGraphReader(
@@ -35,29 +71,47 @@ class Signatures(tf.Module):
         self.decoder_weights, self.label_lookup = decoder.variables, model.label_lookup
         self.model_weights = {name: weight.value for name, weight in model.named_weights().items()}
 
-        function = functools.partial(tf.function, autograph=False)
-        names, with_ids = tf.TensorSpec([None, None], tf.int32), model.batch_spec().proposals
-        self._compiled = function(self._decode, [with_ids], jit_compile=jit_compile)
-        self._compiled_named = function(self._decode, [with_ids, names], jit_compile=jit_compile)
-
         keys = "proposal_boxes proposal_features num_proposals proposal_labels proposal_scores"
         specs = zip(Proposals.spec(model.feature_width, tf.string), keys.split(), strict=True)
         inputs = [tf.TensorSpec.from_spec(spec, key) for spec, key in specs]
         inputs = inputs if self._records.detections else inputs[:3]
-        self.serve = function(self._serve, inputs)
-        self.serve_named = function(self._serve_named, [names, *inputs])
-        examples = tf.TensorSpec([None], tf.string, "examples")
-        self.serve_examples = function(self._serve_examples, [examples])
+        names, piece = tf.TensorSpec([None, None], tf.int32), list(model.batch_spec().proposals)
+        self.plain = Stages(
+            _function(lambda *given: self._cut(None, *given), inputs),
+            _function(self._decode, piece),
+            _function(self._join),
+        )
+        self.named = Stages(
+            _function(self._cut, [names, *inputs]),
+            _function(self._decode, [*piece, names]),
+            _function(self._join),
+        )
 
-    def _serve(self, *inputs: tf.Tensor) -> Tensors:
-        return self._run(self._proposals(*inputs), None)
+    def of_examples(self, serve: Callable[..., Tensors]) -> Any:
+        """From `chained(self.plain)`, the signature that takes serialized records."""
 
-    def _serve_named(self, names: tf.Tensor, *inputs: tf.Tensor) -> Tensors:
-        return self._run(self._proposals(*inputs), names)
+        def serve_examples(examples: tf.Tensor) -> Tensors:
+            parsed = record_parser.parse_proposals(examples, self._records, tf.size(examples))
+            return serve(*parsed[: len(self.plain.cut.input_signature)])
 
-    def _serve_examples(self, examples: tf.Tensor) -> Tensors:
-        parsed = record_parser.parse_proposals(examples, self._records, tf.size(examples))
-        return self.serve(*parsed[: len(self.serve.input_signature)])
+        return _function(serve_examples, [tf.TensorSpec([None], tf.string, "examples")])
+
+    def _cut(self, names: tf.Tensor | None, *inputs: tf.Tensor) -> tuple[list, tf.Tensor]:
+        """With `names`, which the decoder describes, no box is left out."""
+        proposals = self._proposals(*inputs)
+        if names is None:
+            pieces = self._in_pieces((proposals,), self._records.max_n_proposal)
+        else:
+            pieces = self._in_pieces((proposals, names), limits.CANDIDATES)
+        return tf.nest.flatten(pieces), tf.size(proposals.counts)
+
+    def _join(self, numbers: tuple[Tensors, tf.Tensor], images: tf.Tensor) -> Tensors:
+        results, finite = numbers
+        _need(finite, "the proposals' boxes, features and scores must be finite")
+        joined = {n: tf.reshape(value, [-1, *value.shape[2:]]) for n, value in results.items()}
+        joined = {name: value[:images] for name, value in joined.items()}
+        words, attributes = self._decoder.vocabulary.words, self._decoder.attributes
+        return outputs.with_words(joined, tf.constant(words), tf.constant(attributes, tf.string))
 
     def _proposals(
         self, boxes: tf.Tensor, features: tf.Tensor, counts: tf.Tensor, *detections: tf.Tensor
@@ -74,25 +128,6 @@ class Signatures(tf.Module):
         return self._decoder.model.with_label_ids(
             Proposals(boxes, features, counts, labels, scores)
         )
-
-    def _run(self, proposals: Proposals, names: tf.Tensor | None) -> Tensors:
-        """With `names`, which the decoder describes, no box is left out."""
-        inputs: tuple = (proposals,)
-        decode, most = self._compiled, self._records.max_n_proposal
-        if names is not None:
-            decode, inputs, most = self._compiled_named, (proposals, names), limits.CANDIDATES
-        traced = decode.get_concrete_function().structured_outputs
-        results, finite = tf.map_fn(
-            lambda piece: decode(*piece),
-            self._in_pieces(inputs, most),
-            parallel_iterations=1,
-            fn_output_signature=tf.nest.map_structure(tf.type_spec_from_value, traced),
-        )
-        _need(finite, "the proposals' boxes, features and scores must be finite")
-        images, words = tf.size(proposals.counts), tf.constant(self._decoder.vocabulary.words)
-        joined = {n: tf.reshape(value, [-1, *value.shape[2:]]) for n, value in results.items()}
-        joined = {name: value[:images] for name, value in joined.items()}
-        return outputs.with_words(joined, words, tf.constant(self._decoder.attributes, tf.string))
 
     def _in_pieces(self, inputs: tuple, most: int) -> tuple:
         """Each tensor of `inputs`, [B] or [B, N, ...], with a first axis over pieces of the batch.
@@ -117,10 +152,10 @@ class Signatures(tf.Module):
 
         return tf.nest.map_structure(split, inputs)
 
-    def _decode(
-        self, proposals: Proposals, names: tf.Tensor | None = None
-    ) -> tuple[Tensors, tf.Tensor]:
-        """Also returns whether all that isn't padding is finite."""
+    def _decode(self, *piece: tf.Tensor) -> tuple[Tensors, tf.Tensor]:
+        """Takes `Proposals` and any names. Also returns whether all but padding is finite."""
+        count = len(Proposals._fields)
+        proposals, names = Proposals(*piece[:count]), piece[count] if piece[count:] else None
         real = proposals.real()
         boxes, features = (tf.where(real[..., None], each, 0.0) for each in proposals[:2])
         scores = tf.where(real, proposals.scores, 0.0)

@@ -41,12 +41,18 @@ def vocabularies(arrays: dict[str, np.ndarray], version: int) -> dict[str, np.nd
     return arrays
 
 
-def serve_named(loaded: Any, version: int) -> Callable | None:
-    """An export's function for SGCls and PredCls. The first exports of format 1 have none."""
+def functions(loaded: Any, version: int) -> tuple[Callable, Callable | None]:
+    """`serve` and `serve_named` of an export that has them whole, and not in stages."""
+    # The lambda keeps `loaded`, and so its weights, alive.
+    return lambda *inputs: loaded.serve(*inputs), _serve_named(loaded, version)
+
+
+def _serve_named(loaded: Any, version: int) -> Callable | None:
+    """The function for SGCls and PredCls. The first exports of format 1 have none."""
     if not hasattr(loaded, "serve_named"):
         return None
     if version > 1:
-        return lambda *inputs: loaded.serve_named(*inputs)  # This keeps `loaded` alive.
+        return lambda *inputs: loaded.serve_named(*inputs)
     import tensorflow as tf
 
     def serve(names: Any, boxes: Any, features: Any, counts: Any, *detections: Any) -> Any:

@@ -21,16 +21,6 @@ def pairwise_iou(first: Any, second: Any, ops: Any = np) -> Any:
     return shared / ops.maximum(area(*a) + area(*b) - shared, 1e-10)
 
 
-def best_apart(boxes: np.ndarray, scores: np.ndarray, overlap: float, most: int) -> list[int]:
-    """Non-maximum suppression: the best boxes whose IoU with a better one is at most `overlap`."""
-    is_free, kept = np.ones(len(boxes), bool), list[int]()
-    for row in np.argsort(-scores, kind="stable").tolist():
-        if is_free[row] and len(kept) < most:
-            kept.append(row)
-            is_free &= pairwise_iou(boxes[row, None], boxes)[0] <= overlap
-    return kept
-
-
 def check(boxes: np.ndarray, where: str) -> None:
     """Refuses [N, 4] boxes in another convention. A box may reach a little past the image."""
     faults = {

@@ -1,5 +1,7 @@
 """What the commands share. They import TensorFlow late, so that mistakes are refused at once."""
 
+import atexit
+import gc
 import importlib
 import logging
 import signal
@@ -56,6 +58,25 @@ ANNOTATIONS = flags.DEFINE_multi_string(
 IMAGES = flags.DEFINE_string("images", None, "A folder of photos, subfolders included.")
 DETECTOR = flags.DEFINE_string(
     "detector", None, "'default', a registered detector's name, or the path of its weights."
+)
+FAST = flags.DEFINE_bool(
+    "fast", False, "The default detector sees photos smaller, and misses more small things."
+)
+PRECISION = flags.DEFINE_enum(
+    "precision",
+    None,
+    ["float32", "bfloat16", "int8"],
+    "Of the default detector's arithmetic. Default: the fastest that this machine has.",
+    case_sensitive=False,
+)
+SPEED = FAST, PRECISION
+FEATURES = flags.DEFINE_string(
+    "features",
+    None,
+    "A folder with an .npz file for each image. With --images they are kept there.",
+)
+BEAM_OPTIONS = flags.DEFINE_string(
+    "beam_options", None, "Detect, and write records, on Apache Beam: '--runner=FnApiRunner'."
 )
 CAPTIONS = flags.DEFINE_string(
     "captions", None, "Captions: CSV, TSV, .xlsx, COCO's or Visual Genome's JSON, or JSON Lines."
@@ -123,6 +144,16 @@ def word_files() -> tuple[str | None, str | None, str | None]:
     return OBJECTS_FILE.value, PREDICATES_FILE.value, DETECTOR.value
 
 
+def speed() -> tuple[bool, str | None]:
+    """Whether the detector is to be fast, and its precision."""
+    return FAST.value, PRECISION.value
+
+
+def begin(work: str) -> None:
+    """Says at once what a command is about to do, as loading its libraries takes seconds."""
+    logging.getLogger("wsgg").info("%s", work)
+
+
 def report_skipped(names: Sequence[str]) -> None:
     """Ends a command that has done all but these photos, with a status of its own."""
     if names:
@@ -134,6 +165,10 @@ def report_skipped(names: Sequence[str]) -> None:
 def run(command: Callable[[], None]) -> NoReturn:
     """Parses the flags and runs `command`. A fault of input or machine ends it with one line."""
     runtime.configure()
+    # TensorFlow's millions of objects live to the end. Looking them over again and again, and once
+    # more at the exit, would take seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
     def main(arguments: list[str]) -> None:
         absl_logging.get_absl_handler().setLevel(logging.WARNING)

@@ -23,3 +23,8 @@ def map_ahead(
             yield ahead.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def finish(work: Iterable[object]) -> None:
+    """Runs a generator to its end, for its effects."""
+    collections.deque(work, maxlen=0)

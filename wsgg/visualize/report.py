@@ -35,17 +35,18 @@ class Report:
         hits = {int(rank) for rank in ranks if rank < _CUTOFF}
         scores = np.exp(triples.log_prob) if triples.log_prob is not None else []
         listed = sorted({*range(min(_LISTED, len(triples.words))), *hits})
+        picture = result.read_picture(drawing.SIDE)
         image: dict[str, Any] = {
             "name": result.name,
             "captions": result.captions,
-            "picture": _encoded(drawing.draw(triples, "Predicted", result.picture)),
+            "picture": _encoded(drawing.draw(triples, "Predicted", picture)),
             "predictions": [(n + 1, triples.words[n], scores[n], n in hits) for n in listed],
             "recall": float((ranks < _CUTOFF).mean()) if len(ranks) else None,
         }
         if truth and truth.words:
             places = [int(rank) + 1 if rank < _CUTOFF else 0 for rank in ranks]
             image["truths"] = list(zip(truth.words, places, strict=True))
-            image["truth_picture"] = _encoded(drawing.draw(truth, "Ground truth", result.picture))
+            image["truth_picture"] = _encoded(drawing.draw(truth, "Ground truth", picture))
         self._images.append(image)
 
     def write(self, path: pathlib.Path) -> None:

@@ -2,13 +2,14 @@
 
 import json
 import pathlib
-from typing import Any
 
 import keras
 import numpy as np
 import safetensors
 
 from wsgg.detectors.owl import published
+from wsgg.detectors.owl.precision import Linear
+from wsgg.detectors.speed import FLOAT32
 from wsgg.utils.errors import UserError
 
 
@@ -31,17 +32,12 @@ class Weights:
             raise UserError(f"{self.folder}: its weights lack {name}, so they aren't OWL-ViT's")
         return self._tensors.get_tensor(name).astype(np.float32, copy=False)
 
-    def dense(self, *names: str, **options: Any) -> keras.layers.Dense:
+    def linear(self, *names: str, precision: str = FLOAT32) -> Linear:
         """The linear layer of that name. Several become one, with their outputs side by side."""
         kernel = np.concatenate([self[f"{name}.weight"] for name in names])
-        kernel = kernel.reshape(len(kernel), -1).T
         biases = [self[f"{name}.bias"] for name in names if f"{name}.bias" in self]
-        layer = keras.layers.Dense(
-            kernel.shape[1], use_bias=bool(biases), kernel_initializer="zeros", **options
-        )
-        layer.build((None, len(kernel)))
-        layer.set_weights([kernel, np.concatenate(biases)] if biases else [kernel])
-        return layer
+        bias = np.concatenate(biases) if biases else np.zeros(len(kernel), np.float32)
+        return Linear(kernel.reshape(len(kernel), -1), bias, precision)
 
     def norm(self, name: str) -> keras.layers.LayerNormalization:
         """The layer normalisation of that name."""
@@ -50,10 +46,3 @@ class Weights:
         layer.build((None, None, len(weights[0])))
         layer.set_weights(weights)
         return layer
-
-    def table(self, name: str, owner: keras.Layer) -> keras.Variable:
-        """The array of that name, as a weight of `owner`."""
-        values = self[name]
-        weight = owner.add_weight(shape=values.shape, initializer="zeros")
-        weight.assign(values)
-        return weight

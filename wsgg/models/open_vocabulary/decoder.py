@@ -154,7 +154,7 @@ class OpenDecoder(PairDecoder):
         return tf.where(is_told & (words > 0), take(found[..., 0], rows), 0)
 
     def likeness(self, words: tf.Tensor, others: np.ndarray) -> tf.Tensor:
-        """The cosines [B, K, L] of words [B, K] with vectors [L, W], beyond what all names share."""
+        """The cosines [B, K, L] of words [B, K] with vectors [L, W], beyond what names share."""
         own, theirs = (
             tf.math.l2_normalize(tf.subtract(each, self.model.starters.centre), -1)
             for each in (self.vectors, others)

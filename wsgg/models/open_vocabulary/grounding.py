@@ -34,14 +34,14 @@ def locate(
     """Each entity's box and score. A plural gets the box around all of its kind."""
     if not graph.nodes:
         return []
-    found, nodes = detector.every_box(picture, remember=True), list(map(split_node, graph.nodes))
+    (found, proposals), nodes = detector.every_box(picture), list(map(split_node, graph.nodes))
     given, singulars = [name for name, _ in nodes], [inflection.singular(n) for n, _ in nodes]
     texts = [*given, *singulars, *(" ".join([*attributes, name]) for name, attributes in nodes)]
     plain, single, described = np.split(detector.name_queries(texts), 3)
     mixed = _NAME_SHARE * plain + (1 - _NAME_SHARE) * described
     mixed /= np.linalg.norm(mixed, axis=1, keepdims=True)
     logits, *others = (queries.logits(found.features, each).T for each in (mixed, plain, single))
-    learnt = _learnt(model, detector, found, singulars)
+    learnt = _learnt(model, found, proposals, singulars)
     presence = (np.max([logits, *others], axis=0) + learnt.clip(0)).max(axis=1)
 
     is_one = np.array(given) == np.array(singulars)
@@ -58,13 +58,12 @@ def locate(
 
 
 def _learnt(
-    model: "OpenVocabularyModel", detector: OwlVit, found: Features, words: list[str]
+    model: "OpenVocabularyModel", found: Features, own: Features, words: list[str]
 ) -> np.ndarray:
     """[M, boxes]: what training adds for each word, on the proposal that is nearest to each box."""
     ids = np.array(list(map(model.vocabularies["names"].id, words)))
     if not ids.any():
         return np.zeros((len(words), len(found.boxes)))
-    own = detector.proposals(found)
     proposals = tf.nest.map_structure(tf.constant, batches.stack([own], 1, len(own.boxes)))
     named = model.name_boxes(proposals, Dropout())
     added = (named.logits - named.seen.prior)[0].numpy() / names.GAIN
