@@ -203,9 +203,9 @@ def test_a_detector_is_found_by_its_name_its_record_or_its_weights(register, tmp
     assert detector.load_for("faster-rcnn", "faster-rcnn").identity.startswith("faster-rcnn/1/")
     for extractor, source, message in [
         ("mine/tuned", None, "has features of mine/plain, and those of mine/tuned are needed"),
-        ("other/1", None, "there is no detector 'other', only .*mine; --imports"),
+        ("other/1", None, "there is no detector 'other', only .*mine, owl-vit; --imports"),
         ("faster-rcnn", None, "name its download with --detector"),
-        ("", "nine", "nine: the detector must be 'default', .*mine; --imports"),
+        ("", "nine", "nine: the detector must be 'default', .*mine, owl-vit; --imports"),
     ]:
         with pytest.raises(UserError, match=message):
             detector.load_for(extractor, source)

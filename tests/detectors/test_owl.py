@@ -80,7 +80,9 @@ def test_it_finds_the_cup_and_describes_a_given_box(owl, picture):
     cup = np.array([[0.05, 0.29, 0.72, 0.68]])
     row = pairwise_iou(cup, found.boxes[:5]).argmax()
     assert pairwise_iou(cup, found.boxes)[0, row] > 0.7 and found.labels[row] in ("cup", "coffee")
-    np.testing.assert_allclose(owl([picture], [cup])[0].features, found.features[[row]])
+    drawn, own = owl([picture], [np.concatenate([cup, found.boxes[[row]]])])[0].features
+    np.testing.assert_allclose(own, found.features[row])
+    assert owl.things[0][queries.logits(drawn[None], owl.things[1]).argmax()] in ("cup", "coffee")
     # The shipped queries are those of the list beside them.
     words, shipped = owl.things
     np.testing.assert_allclose(owl.name_queries(words[::99]), shipped[::99], atol=1e-3)

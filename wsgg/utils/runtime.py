@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 _DEFAULTS = {
     "TF_CPP_MIN_LOG_LEVEL": "3",  # TensorFlow greets with several lines otherwise.
+    "TF_ENABLE_ONEDNN_OPTS": "0",  # It has a greeting of its own, and XLA does the arithmetic.
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # Leaves room on the GPU for a detector or a test job.
 }
 _lock, _undo, _calls = threading.Lock(), contextlib.ExitStack(), 0
@@ -18,7 +19,6 @@ def configure() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the arithmetic.
     # Otherwise tensorflow-datasets asks whether this is a Google Cloud machine.
     os.environ.setdefault("NO_GCE_CHECK", "true")
     # Pools memory. Otherwise each step maps its buffers anew, which takes a third of its time.
