@@ -310,6 +310,15 @@ py_test(
 )
 
 py_test(
+    name = "test_field_formats",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/sources/test_field_formats.py"],
+    args = ["tests/sources/test_field_formats.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_formats",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/sources/test_formats.py"],

@@ -22,6 +22,7 @@ from wsgg.detectors.speed import Speed
 from wsgg.inference import prediction, served
 from wsgg.models import experiment, registry
 from wsgg.models.base.model import BaseModel
+from wsgg.parsing.english import NotEnglish
 from wsgg.parsing.parser import Parser
 from wsgg.serving import saved_model
 from wsgg.storage import starter
@@ -157,6 +158,8 @@ class Model:
         model = self._served.generator()
         picture = self._detector.read_photo(photo).picture
         (graph,) = Parser(self._spacy_model).parse([caption])
+        if isinstance(graph, NotEnglish):
+            raise UserError(f"only English captions can be grounded, and {caption[:60]!r} isn't")
         entities = []
         for node, found in zip(
             graph.nodes, model.locate(self._detector, picture, graph), strict=True

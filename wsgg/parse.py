@@ -3,11 +3,13 @@
 python -m wsgg.parse --captions=FILE --output=graphs.jsonl
 """
 
+import itertools
 import json
 import pathlib
 from collections.abc import Iterator
 
 from wsgg.data.scene_graphs import text_to_json
+from wsgg.parsing import english
 from wsgg.parsing.parser import Parser
 from wsgg.sources import formats
 from wsgg.sources.columns import Named
@@ -33,23 +35,28 @@ def main() -> None:
     path, output = (remote.as_path(cli.required(flag)) for flag in (cli.CAPTIONS, cli.OUTPUT))
     files.check_outputs([output], [path])
     cli.begin(f"Parsing {path}")
-    count = related = long = 0
+    count = related = long = foreign = 0
     with (
         Parser(cli.SPACY_MODEL.value, cli.PARSER.value != "unmended", cli.WORKERS.value) as parser,
         files.writing(output) as file,
     ):
         parsed = parser.stream(captions(path), lambda image: image.captions)
-        for image, (graph,) in progress.counted(parsed, unit="captions"):
+        first = list(itertools.islice(parsed, english.SAMPLE))
+        english.check([image.captions[0] for image, _ in first], [own[0] for _, own in first])
+        for image, (graph,) in progress.counted(itertools.chain(first, parsed), unit="captions"):
             given = {"file": image.file, "split": image.split}
             line: dict = {"id": image.id, "caption_index": count, "captions": image.captions}
             line |= {key: value for key, value in given.items() if value} | text_to_json(graph)
             file.write(json.dumps(line) + "\n")
             count += 1
             related += bool(graph.edges)
+            foreign += isinstance(graph, english.NotEnglish)
             long += len(image.captions[0]) > limits.CAPTION
         if not count:
             raise UserError(f"{path}: holds no captions")
     print(f"Wrote {count} text graphs to {output}; {related} have a relation")
+    if foreign:
+        print(f"{foreign} captions aren't English, and have empty graphs")
     if long:
         print(f"Of {long} long captions, only the first {limits.CAPTION} characters were parsed")
 

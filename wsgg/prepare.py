@@ -1,6 +1,6 @@
 """Writes records, vocabularies, word vectors and a config that trains on them.
 
-python -m wsgg.prepare --images=PHOTOS --captions=FILE --output_dir=OUT
+python -m wsgg.prepare --images=PHOTOS [--captions=FILE] --output_dir=OUT
 python -m wsgg.prepare --annotations=FILE --features=FOLDER --word_vectors=FILE --output_dir=OUT
 python -m wsgg.prepare --dataset=vg_gt_graph_xu --output_dir=data/vg_gt_graph_xu
 """
@@ -66,8 +66,11 @@ def main() -> None:
     """Runs the build that the flags describe, and prints the command that trains on it."""
     output = remote.as_path(cli.required(cli.OUTPUT_DIR))
     build.check_output(output)
-    if bool(_DATASET.value) == bool(cli.ANNOTATIONS.value or cli.CAPTIONS.value):
-        raise UserError("give either --dataset, or --annotations or --captions")
+    is_annotated = bool(cli.ANNOTATIONS.value or cli.CAPTIONS.value)
+    if (_DATASET.value and is_annotated) or not (
+        _DATASET.value or is_annotated or cli.IMAGES.value
+    ):
+        raise UserError("give either --dataset, or --images, --annotations or --captions")
     cli.begin(f"Preparing {output}")
     features = pathlib.Path(cli.FEATURES.value) if cli.FEATURES.value else None
     photos, classes = _photos(features, output), _classes()
@@ -137,8 +140,8 @@ def _own(parser: Parser, features: pathlib.Path | None, photos: Photos | None) -
     if not (features or photos):
         raise UserError("--images or --features is required")
     paths, captions = cli.ANNOTATIONS.value, cli.CAPTIONS.value
-    if not paths:  # Alone, the captions are the annotations.
-        paths, captions = [captions], None
+    if not paths:  # Alone, the captions are the annotations. They may lie among the photos.
+        paths, captions = [captions or cli.IMAGES.value], None
     hints = formats.Hints(Named(*cli.columns()), photos.paths if photos else {})
     return build.Build(
         [formats.source(pathlib.Path(path), hints) for path in paths],

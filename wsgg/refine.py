@@ -5,19 +5,16 @@ python -m wsgg.refine --model_dir=GLAT --graphs=in.jsonl --output=out.jsonl
 
 import json
 
-from absl import flags
-
-from wsgg.data import graph_lines
 from wsgg.models import experiment, registry
+from wsgg.sources import formats
 from wsgg.utils import cli, files, progress, remote
 
-cli.uses(__name__, cli.MODEL_DIR, cli.CHECKPOINT, cli.OUTPUT)
-_GRAPHS = flags.DEFINE_string("graphs", None, "Scene graph JSON Lines, with or without boxes.")
+cli.uses(__name__, cli.MODEL_DIR, cli.CHECKPOINT, cli.GRAPHS, cli.OUTPUT)
 
 
 def main() -> None:
     """Runs the command with its flags."""
-    path, output = (remote.as_path(cli.required(flag)) for flag in (_GRAPHS, cli.OUTPUT))
+    path, output = (remote.as_path(cli.required(flag)) for flag in (cli.GRAPHS, cli.OUTPUT))
     cli.begin(f"Refining {path}")
     run = experiment.load(None, cli.required(cli.MODEL_DIR), kind=registry.CORRECTOR)
     files.check_outputs([output], [path, *run.folder.own_files()])
@@ -25,7 +22,7 @@ def main() -> None:
 
     refine, count = Refinement(run.trained_model(cli.CHECKPOINT.value)), 0
     with files.writing(output) as file:
-        for fields in progress.counted(refine(graph_lines.read(path)), unit="graphs"):
+        for fields in progress.counted(refine(formats.graphs(path)), unit="graphs"):
             file.write(json.dumps(fields, ensure_ascii=False) + "\n")
             count += 1
     print(

@@ -14,11 +14,12 @@ from wsgg.data import graph_lines, photo_files
 from wsgg.data.names import Key
 from wsgg.metrics import printing, scoring
 from wsgg.sources import formats
+from wsgg.sources.columns import Named
 from wsgg.sources.image import AnnotatedImages, Image, joined
 from wsgg.utils import cli, files, progress, remote
 from wsgg.utils.errors import UserError
 
-cli.uses(__name__, cli.ANNOTATIONS, cli.OUTPUT, cli.IMAGES)
+cli.uses(__name__, cli.ANNOTATIONS, cli.OUTPUT, cli.IMAGES, *cli.COLUMNS)
 _PREDICTIONS = flags.DEFINE_string("predictions", None, "Scene graph JSON Lines, with boxes.")
 _SPLIT = flags.DEFINE_enum(
     "split", None, graph_lines.SPLITS, "The annotations to score, if they are of several splits."
@@ -43,7 +44,8 @@ _NOTES = {
 def sources(paths: list[str]) -> list[AnnotatedImages]:
     """Opens the annotation files, with --images for the sizes of their photos."""
     photos = photo_files.find(pathlib.Path(cli.IMAGES.value)) if cli.IMAGES.value else {}
-    return [formats.source(pathlib.Path(path), formats.Hints(photos=photos)) for path in paths]
+    hints = formats.Hints(Named(*cli.columns()), photos)
+    return [formats.source(pathlib.Path(path), hints) for path in paths]
 
 
 def images(given: list[AnnotatedImages]) -> Iterator[Image]:
@@ -94,9 +96,9 @@ def main() -> None:
     truths = truths_of(annotated, split)
 
     is_file = remote.as_path(path).is_file()  # A pipe can be read only once.
-    lines = None if is_file else list(graph_lines.unchecked(path))
-    matches = scoring.match(lines or graph_lines.unchecked(path), truths)
-    predictions = (graph_lines.check(*line) for line in lines or graph_lines.unchecked(path))
+    lines = None if is_file else list(formats.unchecked_graphs(path))
+    matches = scoring.match(lines or formats.unchecked_graphs(path), truths)
+    predictions = (graph_lines.check(*line) for line in lines or formats.unchecked_graphs(path))
     recall, grounding, counts = scoring.score(
         progress.counted(predictions), truths, matches, protocol
     )

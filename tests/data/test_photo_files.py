@@ -44,7 +44,7 @@ def test_fifty_megapixels_are_read_and_more_than_the_limit_is_not(tmp_path, monk
     Image.new("1", (13000, 12000)).save(tmp_path / "huge.png")
     with pytest.raises(UserError, match=r"huge\.png: .* over 150 megapixels"):
         photo_files.read(tmp_path / "huge.png", 1024)
-    monkeypatch.setattr("wsgg.utils.limits.PIXELS_WEBP_AVIF", 10**6)
+    monkeypatch.setattr("wsgg.utils.limits.PIXELS_COSTLY", 10**6)
     halves(size=(1001, 1000)).save(tmp_path / "wide.webp")
     with pytest.raises(UserError, match=r"wide\.webp: .* over 1 megapixels"):
         photo_files.read(tmp_path / "wide.webp", 1024)

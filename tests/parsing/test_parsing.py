@@ -1,15 +1,19 @@
 import json
 import os
 import random
+import re
 
 import pytest
 import sng_parser
 
 from tests import support
 from wsgg.data.scene_graphs import TextGraph, split_node
-from wsgg.parsing import language
+from wsgg.parsing import language, words
+from wsgg.parsing.english import NotEnglish
 from wsgg.parsing.inflection import Inflections
+from wsgg.parsing.mended import MendedBackend
 from wsgg.parsing.parser import Parser
+from wsgg.parsing.repairs import REPAIRS
 from wsgg.utils import limits
 
 pytestmark = support.needs_spacy
@@ -51,9 +55,31 @@ a car parked by a fence | car, parked by, fence
 a man in a hat riding a horse | man, wearing, hat; man, riding, horse
 the bench a man is sitting on | man, sitting on, bench
 a tennis ball machine on a court | tennis ball machine, on, court
-a snow-covered roof | roof: snow-covered
+a snow-covered roof | roof: snow-covered; snow, covering, roof
 the cat is not on the bed |
 a street with no cars |
+Under the bridge, a heron waits on a rock. | heron, under, bridge; heron, waits on, rock
+Wearing a raincoat, a child jumps in a puddle. | child, wearing, raincoat; child, jumps in, puddle
+Beside the fountain stand two statues. | statues, beside, fountain
+In front of the house, there are three bicycles. | bicycles, in front of, house
+In this image we can see a man holding a guitar. | man, holding, guitar
+An aerial view of boats in a harbor | boats, in, harbor
+A painting of a horse hangs above the fireplace. | painting, hangs above, fireplace
+A forest of pines behind a cabin | forest, has, pines; forest, behind, cabin
+A lamp stands on a desk, giving the room a homely feel. | lamp, stands on, desk
+A boat lies near a pier, as if waiting for a sailor. | boat, lies near, pier
+There are no people on the beach, but a towel lies on the sand. | towel, lies on, sand
+The man isn't holding an umbrella; he carries a briefcase. | man, carries, briefcase
+Two boys play in a yard. Behind them is a shed. | boys, play in, yard; shed, behind, boys
+A tower stands on a hill. To its left is an oak. | tower, stands on, hill; oak, to left of, tower
+A cat on a chair.A dog under a table,a bird in a cage | cat, on, chair; dog, under, table; \
+bird, in, cage
+Animals like goats in a pen | animals, in, pen; goats, in, pen
+A shelf with things such as books and candles | shelf, with, books; shelf, with, candles
+<b>Boy</b> with a kite &#128512; #travel @someone | boy, with, kite
+DSC_0042.JPG - goat on a roof (photo by a friend) www.example.org | goat, on, roof
+Three swans glide across a pond | swans, glide across, pond
+Two men fish from a pier | men, fish from, pier
 """
 
 
@@ -63,10 +89,67 @@ def test_mended_captions(case):
     assert facts(caption) == {fact.strip() for fact in expected.split(";") if fact}
 
 
+@pytest.mark.parametrize(
+    ("caption", "nodes"),
+    [
+        ("A man feeds a horse. The horse wears a bell.", ["man", "horse", "bell"]),
+        ("A boy waves. Another boy waves.", ["boy", "boy"]),
+        ("A red car passes a blue car. The red car is old.", ["car:red,old", "car:blue"]),
+        ("A black dog sits. The white dog runs.", ["dog:black", "dog:white"]),
+        ("The scene shows a barn without doors or windows, evoking a sense of calm.", ["barn"]),
+    ],
+)
+def test_a_thing_is_one_node_and_what_cant_be_seen_is_none(caption, nodes):
+    assert Parser().parse([caption])[0].nodes == nodes
+
+
+def test_a_long_description_keeps_to_what_can_be_seen():
+    description = """The image captures a quiet morning at a harbor. In the foreground, a boat,
+    adorned with flags, is tied to a pier. Its sail stands out against the sky, adding depth to the
+    composition. A lighthouse guards the bay. On the pier, a woman with a basket feeds a gull, ready
+    to board the boat. Overall, the scene evokes a feeling of peace."""
+    assert facts(description) == {
+        *("boat, has, flags", "boat, tied to, pier"),
+        *("woman, on, pier", "woman, has, basket", "woman, feeds, gull"),
+    }
+
+
+@pytest.mark.parametrize("repair", REPAIRS, ids=lambda repair: repair.name)
+def test_each_repair_gives_its_example_its_kind(repair, backend):
+    read = words.read(backend.nlp(re.sub(r"[][]", "", repair.name) + "."))
+    backend._repair(read)
+    wanted = re.search(r"\[(.*?)]", repair.name)[1]
+    (kind, *_) = (word.kind for word in read if word.text == wanted)
+    assert {kind, repair.kind} <= words.NOUNS or kind == repair.kind
+
+
+@pytest.fixture(scope="module")
+def backend():
+    return sng_parser.Parser(MendedBackend.__identifier__).unwrapped
+
+
+def test_it_is_a_backend_of_sng_parser(backend):
+    relations = backend.parse("A Dog on a mat")["relations"]
+    assert relations == [{"subject": 0, "relation": "on", "object": 1}]
+
+
+def test_other_languages_get_a_message_and_no_graph(tmp_path):
+    foreign = ["Ein Mann reitet auf einem Pferd", "Un perro en la playa", "一只狗在草地上跑"]
+    strange = ["sushi and edamame on a plate", "Kia Sorento near Machu Picchu", "qxzv", "", "42"]
+    graphs = Parser().parse([*foreign, *strange])
+    assert [isinstance(graph, NotEnglish) for graph in graphs] == [True] * 3 + [False] * 5
+    flags = f"--captions={tmp_path}/in.txt", f"--output={tmp_path}/out.jsonl", "--workers=1"
+    (tmp_path / "in.txt").write_text("\n".join([*foreign, "a cup"]))
+    assert "only English captions can be parsed, and 3 of" in support.refused("parse", *flags)
+    assert os.listdir(tmp_path) == ["in.txt"]
+    (tmp_path / "in.txt").write_text("\n".join([*foreign, *strange]))
+    assert "3 captions aren't English" in support.run("parse", *flags)
+
+
 def test_unmended_is_sng_parser_as_the_original_uses_it():
     model = language.load(language.chosen(None)).path
     plain = sng_parser.Parser("spacy", model=str(model))
-    captions = [case.partition(" |")[0] for case in CASES.strip().splitlines()]
+    captions = [case.partition(" |")[0] for case in CASES.strip().splitlines()[:30]]
     for caption, graph in zip(captions, Parser(mended=False).parse(captions), strict=True):
         expected = plain.parse(caption + ".")
         assert [split_node(node) for node in graph.nodes] == [
@@ -81,10 +164,11 @@ def test_unmended_is_sng_parser_as_the_original_uses_it():
 @pytest.mark.parametrize("mended", [True, False])
 def test_no_caption_breaks_the_parser_or_the_node_format(mended):
     text = """a the his man men dog's 's it them of with and , . : - is are that while not no
-    red riding parked by on top next to front 3:4 1,000 a,b x:y each other 狗 😀 \x00 \ud800"""
-    words = text.split()
+    there such as left image she adding "a" # can red riding parked by on top next to front 3:4
+    1,000 a,b x:y each other 狗 😀 \x00 \ud800"""
+    some = text.split()
     rng = random.Random(0)
-    captions = [" ".join(rng.choices(words, k=rng.randrange(12))) for _ in range(3000)]
+    captions = [" ".join(rng.choices(some, k=rng.randrange(12))) for _ in range(3000)]
     captions += ["", "\t", "a 3:4 screen", "cat, " * 400 + "on " + "mat, " * 400, "red " * 10**6]
     for graph in Parser(mended=mended).parse(captions):
         assert len(graph.nodes) <= limits.NODES and len(graph.edges) <= limits.EDGES
@@ -120,7 +204,7 @@ def test_inflections_map_to_the_first_target_with_the_same_lemma():
         ("predicate", "parked on", "park on,parks on"),
         ("predicate", "has", "have,having,have a"),
         ("predicate", "in front of", "in the front of"),
-        *(("predicate", word, word) for word in ("near", "towards", "next to", "left of", "down")),
+        *(("predicate", word, word) for word in ("near", "towards", "next to", "left of", "past")),
         ("predicate", "", "to,for,of"),
     ],
 )

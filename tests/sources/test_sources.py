@@ -44,7 +44,7 @@ def test_public_caption_files(tmp_path):
         ("t.json", "", "isn't whole JSON"),
         ("t.json", '{"annotations": [{"image_id": 1}]}', "caption 1: .* lacks 'caption'"),
         ("t.jsonl", '{"id": 1}\n\n{"id": 2', "line 3: isn't one whole JSON object"),
-        ("t.jsonl", '{"captions": ["x"]}', "line 1: needs an id"),
+        ("t.jsonl", '{"objects": []}', "line 1: needs an id"),
         ("t.jsonl", '{"id": 1, "captions": [1]}', "captions must be a list of strings"),
         ("t.jsonl", '{"id": 1, "relations": [{"subject": 0, "predicate": "on"}]}', "subject is 0"),
         (

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import logging
 import pathlib
 import shutil
@@ -21,6 +22,7 @@ from wsgg.data.graph_lines import SPLITS
 from wsgg.data.roles import Role
 from wsgg.detectors import detector
 from wsgg.detectors.owl.detector import OwlVit
+from wsgg.parsing import english
 from wsgg.parsing.parser import Parser
 from wsgg.sources.image import AnnotatedImages, Dropped, Image
 from wsgg.utils import beam, files
@@ -153,8 +155,10 @@ class Build:
             staging.add(source.images, number)
         if self.captions and not staging.add_captions(self.captions.images):
             raise UserError("none of the captions has the id or the file name of an image")
-        if staging.has_captions:
-            self.parser.parse(["a test"])  # A missing model is refused before the work.
+        if staging.has_captions:  # A missing model or another language is refused before the work.
+            captions = (text for _, image in staging.usable() for text in image.captions)
+            sample = list(itertools.islice(captions, english.SAMPLE))
+            english.check(sample, self.parser.parse(sample))
         may_skip = self.skip_missing_features or all(source.is_public for source in self.sources)
 
         @functools.cache

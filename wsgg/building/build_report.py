@@ -39,6 +39,8 @@ def kept(
         yield line
         if tally.proposals[0]:
             yield f"  {tally.proposals[0]} have no proposals, so nothing can be found in them"
+        if totals["foreign"]:
+            yield f"  {totals['foreign']} captions aren't English, and teach nothing"
         if totals["long"]:
             yield f"  {totals['long']} captions were cut at {limits.CAPTION} characters"
     if not tallies.get("val", Tally()).triples:

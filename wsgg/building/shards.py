@@ -22,6 +22,7 @@ from wsgg.building.staging import Staging
 from wsgg.building.tally import Tally
 from wsgg.data import features, records
 from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.parsing.english import NotEnglish
 from wsgg.parsing.inflection import Inflections
 from wsgg.parsing.parser import Parser
 from wsgg.utils import beam, progress
@@ -100,6 +101,7 @@ class Writer:
                 )
                 file.write(record)
                 tally.add(image, graphs, len(found.boxes))
+                tally.totals["foreign"] += sum(isinstance(each, NotEnglish) for each in parsed)
                 yield
         self._tally_path(shard).write_bytes(pickle.dumps(tally))
 

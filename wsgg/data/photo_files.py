@@ -1,25 +1,28 @@
 """Photos as people have them, as upright RGB pictures."""
 
 import contextlib
-import filecmp
 import io
 import math
 import os
 import pathlib
+import tarfile
 import warnings
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, NamedTuple
 
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image, TiffImagePlugin
 
+from wsgg.data import archives
 from wsgg.data.names import PHOTO_SUFFIX, Names
 from wsgg.utils import files, limits
 from wsgg.utils.errors import UserError
 
 Source = str | os.PathLike | bytes | bytearray | memoryview | IO[bytes] | Image.Image | np.ndarray
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
+_COSTLY = ("WEBP", "AVIF", "HEIF")
 _TURNS = {  # by EXIF's orientation; from 5 on, width and height change places
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -33,6 +36,7 @@ _LARGE = 16_000_000  # A picture of more pixels is decoded alone, and reduced at
 _TILE = 1500
 # One thread, not a lock: the memory that a thread frees is kept for that thread.
 _large_decoder = ThreadPoolExecutor(1)
+pillow_heif.register_heif_opener()
 
 
 class UnreadableError(UserError):
@@ -71,15 +75,28 @@ class Frame(NamedTuple):
 
 
 def find(path: pathlib.Path) -> dict[str, pathlib.Path]:
-    """The photos in and under a folder, by their paths from it. Hidden files are left out."""
-    if path.is_file():
+    """The photos in and under a folder and in its archives, by their paths from it.
+
+    Hidden files are left out.
+    """
+    if path.is_file() and not archives.is_archive(path.name):
         return {path.name: path}
-    if not path.is_dir():
+    if not (path.is_dir() or path.is_file()):
         raise UserError(f"{path}: isn't a folder of photos")
-    found = {name: path / name for name in sorted(files.walk(path)) if is_photo(name)}
+    folder, names = (path, files.walk(path)) if path.is_dir() else (path.parent, [path.name])
+    found = {name: folder / name for file in sorted(names) for name in _photos_in(folder, file)}
     if not found:
         raise UserError(f"{path}: holds no photos")
     return found
+
+
+def _photos_in(folder: pathlib.Path, name: str) -> list[str]:
+    if not archives.is_archive(name):
+        return [name] if is_photo(name) else []
+    try:
+        return [f"{name}/{each}" for each in archives.members(folder / name) if is_photo(each)]
+    except (OSError, ValueError, tarfile.TarError):
+        return [name]  # It is then skipped and named, as a damaged photo is.
 
 
 def is_photo(name: str) -> bool:
@@ -89,13 +106,14 @@ def is_photo(name: str) -> bool:
 
 def stamp(path: pathlib.Path) -> str:
     """A file's size and time, by which a later run tells that it has changed."""
+    path = archives.holder(path)
     status = path.stat() if path.exists() else None
     return f"{status and status.st_size} {status and status.st_mtime_ns}"
 
 
 def names_of(photos: Mapping[str, pathlib.Path]) -> Names:
     """An index to find these photos by name. Identical files in two folders are one photo."""
-    return Names(photos, lambda a, b: filecmp.cmp(photos[a], photos[b], shallow=False))
+    return Names(photos, lambda a, b: archives.read(photos[a]) == archives.read(photos[b]))
 
 
 def frame(path: pathlib.Path) -> Frame:
@@ -117,7 +135,7 @@ def read(source: Source, longer_side: int, least_side: int | None = None) -> Pho
         if isinstance(source, Image.Image):
             return _photo(source, longer_side)
         with contextlib.closing(_open(source)) as image:
-            most = limits.PIXELS_WEBP_AVIF if image.format in ("WEBP", "AVIF") else limits.PIXELS
+            most = limits.PIXELS_COSTLY if image.format in _COSTLY else limits.PIXELS
             if image.width * image.height > most:
                 raise ValueError(f"it has over {most // 10**6} megapixels")
             sides = longer_side, least_side or longer_side
@@ -149,8 +167,12 @@ def _refusing(source: Source) -> Iterator[None]:
 
 def _open(source: str | os.PathLike | bytes | bytearray | memoryview | IO[bytes]) -> Image.Image:
     if isinstance(source, str | os.PathLike):
-        if pathlib.Path(source).is_fifo():
+        if (path := pathlib.Path(source)).is_fifo():
             raise ValueError("it is a pipe")  # Opening it would wait for a writer.
+        if archives.is_archive(path.name):
+            archives.members(path)  # This says how it is damaged.
+        if archives.holder(path) != path:
+            return _open(archives.read(path))
         return Image.open(source, formats=_FORMATS)
     if isinstance(source, bytes | bytearray | memoryview):
         return Image.open(io.BytesIO(source), formats=_FORMATS)

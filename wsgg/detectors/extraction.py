@@ -6,8 +6,8 @@ import itertools
 import logging
 import os
 import pathlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -170,7 +170,9 @@ class _Piece(NamedTuple):
     boxes: Boxes | None
 
 
-_workers_detector: Callable[[Origin], Detector] = functools.lru_cache(1)(Origin.create)
+@functools.lru_cache(1)
+def _workers_detector(origin: Any) -> Detector:
+    return Origin.create(origin)
 
 
 def _on_worker(piece: _Piece) -> None:

@@ -46,6 +46,14 @@ def natural(predicate: str) -> str:
     return " ".join([lemminflect.getInflection(verb, form)[0], *rest])
 
 
+@_cached
+def gerund(verb: str) -> str:
+    """A plain verb's form in -ing."""
+    import lemminflect
+
+    return lemminflect.getInflection(verb, "VBG")[0]
+
+
 class Inflections:
     """Respells a parsed graph's words, so that a model learns each thing and each action once.
 

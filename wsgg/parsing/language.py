@@ -32,3 +32,11 @@ def load(
             f"spaCy's model {model!r} can't be loaded. Get it with `python -m spacy download "
             f"{name}`, or name a model's folder in {flag}"
         ) from error
+
+
+def load_english(model: str, exclude: Sequence[str]) -> Any:
+    """As `load`, for a model that is to read captions."""
+    nlp = load(model, exclude)
+    if nlp.lang != "en" or {"tagger", "parser"} - {*nlp.pipe_names, *exclude}:
+        raise UserError(f"spaCy's model {model!r} isn't an English one with a tagger and a parser")
+    return nlp

@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
 from wsgg.data.scene_graphs import TextGraph, join_node, plain
-from wsgg.parsing import language
+from wsgg.parsing import cleaning, english, language
 from wsgg.utils import limits
 from wsgg.utils.errors import UserError
 from wsgg.utils.threads import map_ahead
 
 T = TypeVar("T")
+Parsed = dict[str, list[dict[str, Any]]]  # sng_parser's entities and relations
 _BATCH = 12_000  # characters: about 250 captions, where spaCy is fastest
 
 
@@ -82,39 +83,43 @@ def _batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
 def _parse(model: str, mended: bool, captions: Sequence[str]) -> list[TextGraph]:
     if not captions:
         return []
-    nlp, backend = _load(model, mended)
-    texts = (_sentence(caption[: limits.CAPTION], mended) for caption in captions)
-    return [_text_graph(backend.parse(doc)) for doc in nlp.pipe(texts, batch_size=256)]
+    nlp, parse = (_mended if mended else _unmended)(model)
+    texts = (caption[: limits.CAPTION].encode(errors="replace").decode() for caption in captions)
+    given = map(_in_english if mended else _as_the_original, texts)
+    return [
+        english.NotEnglish() if is_foreign else _text_graph(parse(doc))
+        for doc, is_foreign in nlp.pipe(given, as_tuples=True, batch_size=256)
+    ]
 
 
 @functools.cache
-def _load(model: str, mended: bool) -> tuple[Any, Any]:
-    import sng_parser
-
+def _mended(model: str) -> tuple[Any, Callable[[Any], Parsed]]:
     from wsgg.parsing.mended import MendedBackend
 
-    unused = ["ner", "senter"]
-    if mended:
-        unused += ["attribute_ruler", "lemmatizer"]
-    nlp = language.load(model, unused)
-    if not {"tagger", "parser"} <= set(nlp.pipe_names) or nlp.lang != "en":
-        raise UserError(f"spaCy's model {model!r} isn't an English one with a tagger and a parser")
+    backend = MendedBackend(model)
+    return backend.nlp, backend.parse_tagged
+
+
+@functools.cache
+def _unmended(model: str) -> tuple[Any, Callable[[Any], Parsed]]:
+    import sng_parser
+
     # A backend runs its own model on one caption at a time. This one is handed finished documents.
-    backend = sng_parser.Parser(
-        MendedBackend.__identifier__ if mended else "spacy", model="blank:en"
-    )
+    backend = sng_parser.Parser("spacy", model="blank:en")
     backend.unwrapped.nlp = lambda doc: doc
-    return nlp, backend
+    return language.load_english(model, ["ner", "senter"]), backend.parse
 
 
-def _sentence(caption: str, mended: bool) -> str:
-    """In lower case and with a full stop, as the original has it."""
-    text = caption.encode(errors="replace").decode().lower()
-    text = " ".join(text.replace("\u2019", "'").split()) if mended else text.strip()
-    return text.replace("\n", "").removesuffix(".") + "."
+def _in_english(caption: str) -> tuple[str, bool]:
+    """The text to tag, and whether the caption is in another language."""
+    return ("", True) if english.is_foreign(caption) else (cleaning.clean(caption), False)
 
 
-def _text_graph(parsed: dict[str, list[dict[str, Any]]]) -> TextGraph:
+def _as_the_original(caption: str) -> tuple[str, bool]:
+    return caption.lower().strip().replace("\n", "").removesuffix(".") + ".", False
+
+
+def _text_graph(parsed: Parsed) -> TextGraph:
     nodes = {
         number: join_node(
             entity["head"],

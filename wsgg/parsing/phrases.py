@@ -1,21 +1,26 @@
-"""Noun phrases, and the words that link each to the one before."""
+"""A sentence's noun phrases, and which of them name things that a box could hold."""
 
 import dataclasses
-import re
+import itertools
+from collections.abc import Iterator, Sequence
 
-from wsgg.parsing import lexicon
-from wsgg.parsing.words import Word
+from wsgg.parsing import abstract, inflection, lexicon
+from wsgg.parsing.links import Link
+from wsgg.parsing.words import DETERMINERS, NOUNS, Kind, Word, text
 
-_NOUN_PHRASE = re.compile(r"i|[ado]*(?:r*[j1](?:&+(?=r*j))?|[nsG])*[nsG]")
+_MODIFIERS = NOUNS | {Kind.ADJECTIVE, Kind.NUMBER}
+_OWNERS = {"its": "it", "his": "him", "her": "her", "their": "them"}
 
 
 @dataclasses.dataclass(eq=False)
 class Phrase:
-    """A noun phrase, such as "a brown horse", and the `link` before it, such as "is riding"."""
+    """A noun phrase, such as "a brown horse", with the links on either side of it."""
 
-    link: list[Word]
+    link: Link
     words: list[Word]
-    attributes: list[str]
+    after: Link = dataclasses.field(init=False)
+    owner: "Phrase | None" = None  # "the man" of "the man's hat"
+    is_thing: bool = True
 
     @property
     def head(self) -> Word:
@@ -23,60 +28,197 @@ class Phrase:
         return self.words[-1]
 
     @property
+    def noun(self) -> str:
+        """That word in the singular, as the lexicon lists it."""
+        return inflection.singular(self.head.text).rpartition(" ")[2]
+
+    @property
     def name(self) -> str:
-        """The entity's name: the nouns that it ends in, or "person" for "someone" and the like."""
-        if self.head.text in lexicon.PEOPLE_PRONOUNS:
-            return "person"
-        return " ".join(word.text for word in self.words[_name_start(self.words) :])
+        """The nouns that it ends in, or "person" for "someone" and the like."""
+        return lexicon.ANYONE.get(self.head.text) or text(self.words[self._name_start :])
+
+    @property
+    def attributes(self) -> list[str]:
+        """The adjectives and nouns before its name."""
+        described = (word for word in self.words[: self._name_start] if word.kind != Kind.NUMBER)
+        return [word.text for word in described if word.kind in _MODIFIERS]
+
+    @property
+    def determiner(self) -> str:
+        """Such as "a", "the" or "his", or ""."""
+        return self.words[0].text if self.words[0].kind in DETERMINERS else ""
+
+    @property
+    def is_pronoun(self) -> bool:
+        """Whether it is "it", "they" or the like."""
+        return self.head.kind == Kind.PRONOUN
 
     @property
     def is_animate(self) -> bool:
         """Whether it is a person or an animal."""
-        return self.head.text in lexicon.ANIMATE or self.head.text in lexicon.PEOPLE_PRONOUNS
+        return self.noun in lexicon.ANIMATE or self.head.text in lexicon.PERSONAL
+
+    @property
+    def _name_start(self) -> int:
+        start = len(self.words) - 1
+        while start and (before := self.words[start - 1]).kind in NOUNS:
+            if before.text in lexicon.COLOURS | {"sleeve"} and self.noun not in ("juice", "slice"):
+                break
+            start -= 1
+        return start
 
 
-def kinds(words: list[Word]) -> str:
-    """The words' kinds as one string, for patterns to match. words.py lists the letters."""
-    return "".join(word.kind for word in words)
+def sentences(words: Sequence[Word]) -> Iterator[list[Phrase]]:
+    """The noun phrases of each sentence that has any."""
+    for is_stop, own in itertools.groupby(words, lambda word: word.kind == Kind.STOP):
+        if not is_stop and (phrases := _linked(list(own))):
+            yield _without_frames(phrases)
 
 
-def text(words: list[Word]) -> str:
-    """The words, joined by spaces."""
-    return " ".join(word.text for word in words)
-
-
-def split(words: list[Word]) -> tuple[list[Phrase], list[Word]]:
-    """Cuts a caption into its noun phrases, and the words after the last of them."""
-    phrases: list[Phrase] = []
-    end = 0
-    for match in _NOUN_PHRASE.finditer(kinds(words)):
-        own = words[match.start() : match.end()]
-        modifiers = [word.text for word in own[: _name_start(own)] if word.kind in "jnsG"]
-        phrase = Phrase(words[end : match.start()], own, modifiers)
-        end = match.end()
-        if phrases and text(phrase.link) == "of" and (link := _absorbed(phrases[-1])) is not None:
-            phrases.pop()
-            phrase.link = link
+def _linked(words: list[Word]) -> list[Phrase]:
+    """The phrases of one sentence. An owner is part of the phrase that it owns."""
+    phrases, end = list[Phrase](), 0
+    for start, stop in _spans(words):
+        between = [word for word in words[end:start] if not _is_amount(word)]
+        if len(between) < start - end and between and between[-1].text == "of":
+            between.pop()  # "two of the dogs"
+        phrase, end = Phrase(Link(between), words[start:stop]), stop
+        if phrases and [word.kind for word in between] == [Kind.APOSTROPHE]:
+            phrase.owner = phrases.pop()
+            phrase.link, phrase.owner.after = phrase.owner.link, phrase.link
+            phrase.owner.is_thing = _is_thing(phrase.owner)
+        if phrases:
+            phrases[-1].after = phrase.link
         phrases.append(phrase)
+    if phrases:
+        phrases[-1].after = Link(words[end:])
+    return _with_hidden_subject(phrases[0]) if len(phrases) == 1 else phrases
+
+
+def _with_hidden_subject(only: Phrase) -> list[Phrase]:
+    """In "grassy field man is playing on", two phrases look like one name."""
+    tail = [word.kind for word in only.after.words]
+    is_compound = len(only.words) > 1 and only.words[-2].kind in NOUNS
+    if not is_compound or tail[:1] != [Kind.BE] or tail[-1] != Kind.PREPOSITION:
+        return [only]
+    subject = Phrase(Link([]), [only.words.pop()])
+    subject.after, only.after = only.after, subject.link
+    return [only, subject]
+
+
+def _is_amount(word: Word) -> bool:
+    return word.kind in DETERMINERS or word.kind == Kind.NUMBER
+
+
+def _spans(words: list[Word]) -> Iterator[tuple[int, int]]:
+    """Where each noun phrase starts and ends: determiners, modifiers, and a last noun."""
+    at = 0
+    while at < len(words):
+        start, end = at, at + 1 if words[at].kind == Kind.PRONOUN else 0
+        while not end and at < len(words) and words[at].kind in DETERMINERS:
+            at += 1
+        while at < len(words) and _goes_on(words, at, start):
+            at += 1
+            end = at if words[at - 1].kind in NOUNS else end
+        if end:
+            yield start, end
+        at = end or max(at, start + 1)
+
+
+def _goes_on(words: list[Word], at: int, start: int) -> bool:
+    """Whether a word belongs to the phrase before it: "a big, very old red and white barn"."""
+    word, last = words[at], words[at - 1] if at > start else None
+    following = words[at + 1] if at + 1 < len(words) else word
+    if word.kind in (Kind.AND, Kind.COMMA):
+        is_open = last and (
+            last.kind in (Kind.ADJECTIVE, Kind.COMMA) or last.text in lexicon.COLOURS
+        )
+        is_modifier = (
+            following.kind in (Kind.ADJECTIVE, Kind.AND) or following.text in lexicon.COLOURS
+        )
+        return (
+            bool(is_open) and (is_modifier or following.kind == Kind.NOUN) and following is not word
+        )
+    if word.kind == Kind.ADVERB:
+        return following.kind == Kind.ADJECTIVE and bool(last and last.kind not in NOUNS)
+    if word.kind == Kind.NUMBER:
+        return not (last and last.kind in NOUNS)
+    return word.kind in _MODIFIERS
+
+
+def _without_frames(phrases: list[Phrase]) -> list[Phrase]:
+    """In "X of Y", X is often only a frame for Y: a place, an amount, a picture or a quality."""
+    kept: list[Phrase] = []
     for phrase in phrases:
-        is_garment = phrase.name == "top" and phrase.attributes  # "in a blue top"
-        if phrase.name in lexicon.SETTINGS and kinds(phrase.link).endswith("p") and not is_garment:
-            phrase.words = [phrase.head._replace(kind="i")]  # It refers to nothing.
-    return phrases, words[end:]
+        if kept and phrase.link.is_of and (link := _link_through(kept[-1], phrase)):
+            kept.pop()
+            phrase.link = link
+        elif phrase.owner and (link := _link_through(phrase, phrase.owner, is_owned=True)):
+            phrase.owner.link, phrase.owner.after = link, phrase.after  # "to the cat's right"
+            phrase = phrase.owner
+        elif phrase.determiner in _OWNERS and phrase.noun in ("left", "right"):  # "to its left"
+            pronoun = Phrase(phrase.link, [Word(_OWNERS[phrase.determiner], Kind.PRONOUN)])
+            pronoun.link = _link_through(phrase, pronoun, is_owned=True) or phrase.link
+            pronoun.after, phrase = phrase.after, pronoun
+        phrase.is_thing = _is_thing(phrase)
+        kept.append(phrase)
+    for phrase, following in itertools.pairwise(kept):
+        phrase.after = following.link
+    return kept
 
 
-def _name_start(words: list[Word]) -> int:
-    return min(len(kinds(words).rstrip("nsG")), len(words) - 1)
+def _link_through(frame: Phrase, inner: Phrase, is_owned: bool = False) -> Link | None:
+    """If the first phrase is only a frame, the link that leads past it to the `inner` one."""
+    before, noun = list(frame.link.words), frame.noun
+    follows_preposition = bool(before) and before[-1].kind == Kind.PREPOSITION
+    if noun in lexicon.PLACES and follows_preposition and before[-1].text != "of":
+        if is_owned and noun in lexicon.PARTS:
+            return None  # "on a horse's back"
+        place = [word.text for word in frame.words if word.text in lexicon.PLACES]
+        return Link([*before, Word(" ".join([*(place or [noun]), "of"]), Kind.PREPOSITION)])
+    if noun in lexicon.PLACES and not is_owned and (frame.link.verb or not _is_thing(inner)):
+        return frame.link
+    if noun == "heart" and text(before) == "in":
+        return Link([Word("in the heart of", Kind.PREPOSITION)])
+    if noun in ("lack", "absence"):
+        return Link([*before, Word("no", Kind.NEGATION)])
+    is_amount = noun in lexicon.AMOUNTS and not is_owned
+    is_thing = _is_thing(frame) if is_owned else frame.is_thing or noun in lexicon.PLACES
+    return frame.link if is_amount or not is_thing else None
 
 
-def _absorbed(before: Phrase) -> list[Word] | None:
-    """In "X of Y", X may be no thing but a place or an amount. If so, the link that leads to Y."""
-    head = before.head.text
-    if head in lexicon.PLACES and kinds(before.link).endswith("p") and before.link[-1].text != "of":
-        place = [word for word in before.words if word.text in lexicon.PLACES]
-        of = before.head._replace(text="of")
-        return [*before.link, *(word._replace(kind="p") for word in [*place, of])]
-    is_whole_picture = head in lexicon.DEPICTIONS and not re.search("[pgv]", kinds(before.link))
-    if head in lexicon.QUANTITIES or is_whole_picture:
-        return before.link
-    return None
+def _is_thing(phrase: Phrase) -> bool:
+    noun, before = phrase.noun, phrase.link.words[-1:]
+    follows_preposition = bool(before) and before[0].kind == Kind.PREPOSITION
+    if noun in lexicon.PICTURES:
+        return not _is_the_picture(phrase, follows_preposition)
+    if noun in lexicon.SETTINGS:
+        is_garment = noun == "top" and len(phrase.words) > 1 + (phrase.determiner == "the")
+        is_owned = bool(phrase.owner) or phrase.words[0].kind == Kind.POSSESSIVE
+        is_part = noun in ("top", "back", "side", "front") and not follows_preposition
+        return is_garment or is_part or (noun == "back" and is_owned) or " " in phrase.name
+    if noun in lexicon.COLOURS:
+        is_counted = phrase.determiner or phrase.head.kind == Kind.PLURAL
+        return noun == "orange" and bool(is_counted or not phrase.link.predicate)
+    return not abstract.is_abstract(noun)
+
+
+def _is_the_picture(phrase: Phrase, follows_preposition: bool) -> bool:
+    """Whether "photo" or the like is the very one that is described, and not one on a wall."""
+    is_definite = phrase.determiner in ("the", "this")
+    if phrase.noun == "frame":
+        return is_definite and len(phrase.words) == 2 and bool(phrase.link.words)
+    if phrase.after.is_of:
+        return not phrase.link.predicate or phrase.link.verb in {*lexicon.SHOWING, "paint"}
+    if follows_preposition:
+        return is_definite
+    is_placed = bool(phrase.after.predicate) and phrase.after.verb in (
+        "",
+        "hang",
+        "mount",
+        "sit",
+        "frame",
+        "lean",
+        "paint",
+    )
+    return not (phrase.link.predicate or is_placed or phrase.head.kind == Kind.PLURAL)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wsgg.data.graph_lines import is_split
 from wsgg.data.names import is_photo_name
 from wsgg.data.spreadsheets import Row, heading, most
+from wsgg.sources import unknown
 from wsgg.utils.errors import UserError
 
 TITLE_ROWS = 30  # The table starts within so many.
@@ -17,6 +18,7 @@ _CAPTION = [
     rf"({_OF}?(phrase|sentence|description|text|alt ?text|raw)s?|[\w ]+ captions?)( \d+)?",
     r"captions? (?!(id|no|num|number|index|count|length|score|source|author|writer)\b)[\w ]+",
     r"comment( \d+)?",
+    r"txt|title|prompt",  # open_clip's tables have "filepath" and "title".
 ]
 _FILE = [rf"{_OF}?(file|file ?name|path|file ?path)|{_OF}(name)?"]
 _ID = [rf"{_OF}id"]
@@ -207,7 +209,7 @@ def no_captions(where: str, first: Row | None, named: Named | None = None) -> Us
         return NoCaptionsError(f"{where}: has no column {named.captions[0]!r}{seen}")
     return NoCaptionsError(
         f"{where}: has no header that names a caption column, such as image,caption{seen}. "
-        "--caption_column and --image_column name other columns"
+        f"--caption_column and --image_column name other columns. {unknown.ACCEPTED}"
     )
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import itertools
 import pathlib
 from collections.abc import Iterator
 from typing import IO, Any
@@ -22,6 +23,26 @@ def pairs(path: pathlib.Path) -> Iterator[tuple[str, Any]]:
     """The keys and values of the top object."""
     with _open(path) as file:
         yield from ijson.kvitems(file, "", use_float=True)
+
+
+def first(path: pathlib.Path, prefix: str = "item") -> Any:
+    """The first of the `items`, or None."""
+    return next(items(path, prefix), None)
+
+
+def first_value(path: pathlib.Path) -> str:
+    """How the top object's first value that isn't empty starts, such as '["' or '{'."""
+    marks = {"start_map": "{", "start_array": "[", "string": '"'}
+    with _open(path) as file:
+        start = ""
+        for event, _ in itertools.islice(ijson.basic_parse(file, multiple_values=True), 1, 9999):
+            if event == "end_array":
+                start = ""
+            elif event != "map_key":
+                start += marks.get(event, "0")
+                if start != "[":
+                    break
+    return start
 
 
 def first_key(path: pathlib.Path) -> str | None:

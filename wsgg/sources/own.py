@@ -1,9 +1,11 @@
 """Scene graph JSON Lines as training data."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from wsgg.data import graph_lines
 from wsgg.data.graph_lines import Graph
+from wsgg.data.scene_graphs import TextGraph, text_to_json, to_json
 from wsgg.sources.image import Image
 from wsgg.utils.errors import UserError
 
@@ -33,3 +35,13 @@ def images(graphs: Iterable[Graph], reparse: bool = False) -> Iterator[Image]:
             size=(fields["width"], fields["height"]) if has_size else None,
             text_graphs=fields.get("text_graphs"),
         )
+
+
+def fields(image: Image) -> dict[str, Any]:
+    """The reverse: an image's line, with boxes if it has any."""
+    line: dict[str, Any] = {"id": image.id}
+    line |= {key: value for key, value in (("file", image.file), ("split", image.split)) if value}
+    line |= dict(zip(("width", "height"), image.size or (), strict=False))
+    if image.annotations:
+        return line | to_json(image.annotations)
+    return line | text_to_json(image.graphs[0] if image.graphs else TextGraph())

@@ -15,7 +15,7 @@ from wsgg.data import spreadsheets
 from wsgg.data.graph_lines import is_split, split_name
 from wsgg.data.names import is_photo_name
 from wsgg.data.spreadsheets import Row
-from wsgg.sources import columns
+from wsgg.sources import columns, unknown
 from wsgg.sources.columns import Named, TableLayout
 from wsgg.sources.image import Dropped, Image
 from wsgg.utils import files
@@ -82,6 +82,18 @@ def find(path: pathlib.Path, named: Named, may_be_prose: bool = False) -> Table 
     if not tables:
         raise errors[0] if errors else UserError(f"{path}: has no sheet")
     return next(iter(tables.values()))
+
+
+def of_reader(reader: RowReader, named: Named) -> Table:
+    """The columns of rows whose first is known to be their header."""
+    first, *below = reader.sample()
+    header = columns.best_header([first, *below], named, False)
+    if not (header and header.row == first):
+        raise columns.NoCaptionsError(
+            f"{reader.where}: has no caption among its keys {first.cells[:12]}; --caption_column "
+            f"names another. {unknown.ACCEPTED}"
+        )
+    return Table(reader, columns.under_header(header, named, reader.where))
 
 
 def read(table: Table) -> Iterator[Image | Dropped]:

@@ -1,5 +1,6 @@
 """Visual Genome's own files, and VG-SGG.h5: Xu's split as most of the field has it."""
 
+import logging
 import pathlib
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,11 +10,13 @@ import numpy as np
 from wsgg.data import photo_files
 from wsgg.data.photo_files import Frame
 from wsgg.data.scene_graphs import BoxedObjects, plain
-from wsgg.sources import json_files
+from wsgg.sources import json_files, pixel_graphs
 from wsgg.sources.image import AnnotatedImages, Dropped, Image, annotated
+from wsgg.sources.pixel_graphs import PixelObject, corners
 from wsgg.utils import files
 from wsgg.utils.errors import UserError
 
+_log = logging.getLogger(__name__)
 _CORRUPT = (1592, 1722, 4616, 4617)  # photos that Xu's VG-SGG.h5 has no rows for
 _XU_IMAGES, _XU_VALIDATION = 108_073, 5000
 _SCALE = 1024  # of the longer side, in VG-SGG.h5
@@ -57,16 +60,35 @@ def relationships(path: pathlib.Path, photos: PhotoPaths) -> Iterator[Image | Dr
                 yield Dropped(where, "no relations")
                 continue
             words = [(_name(s), predicate, _name(o)) for s, predicate, o in triples]
-            pixels = np.reshape([[_corners(s), _corners(o)] for s, _, o in triples], (-1, 2, 4))
-            frame = frames.of_photo(entry["image_id"], where)
-            if not frame:
-                frame = _turned_to_fit(frames.stated[entry["image_id"]], pixels)
-                if _overhang(frame, pixels) > _SLACK:
-                    yield Dropped(where, "its size in image_data.json is wrong; give its photo")
-                    continue
+            pixels = np.reshape([[corners(s), corners(o)] for s, _, o in triples], (-1, 2, 4))
+            key = entry["image_id"]
+            if not (frame := frames.of_photo(key, where) or frames.fitting(key, pixels)):
+                yield Dropped(where, "its size in image_data.json is wrong; give its photo")
+                continue
             boxes = frame.upright(pixels)
             parts = annotated(words, boxes[:, 0], boxes[:, 1])
             yield Image(entry["image_id"], where, size=frame.upright_size, **parts)
+
+
+def scene_graphs(path: pathlib.Path, photos: PhotoPaths) -> Iterator[tuple[dict[str, Any], str]]:
+    """The lines of scene_graphs.json's images, and their places."""
+    frames = _Frames(path, photos)
+    for number, entry in enumerate(json_files.items(path), 1):
+        with json_files.layout(where := f"{path}: image {number}"):
+            key, objects = entry["image_id"], {}
+            for each in entry["objects"]:
+                name = each["name"] if "name" in each else next(iter(each["names"]), "")
+                own = each.get("attributes") or []
+                objects[each["object_id"]] = PixelObject(name, corners(each), own)
+            related = entry["relationships"]
+            relations = [(r["subject_id"], r["predicate"], r["object_id"]) for r in related]
+            pixels = np.array([[0] * 4, *(each.corners for each in objects.values())])
+            frame = frames.of_photo(key, where) or frames.fitting(key, pixels)
+            if not frame:
+                _log.warning("%s: left out, as image_data.json lacks its true size", where)
+                continue
+            line = pixel_graphs.line(frame, objects, relations)
+        yield {"id": key} | line, where
 
 
 def sgg(path: pathlib.Path, photos: PhotoPaths) -> AnnotatedImages:
@@ -88,7 +110,7 @@ def sgg(path: pathlib.Path, photos: PhotoPaths) -> AnnotatedImages:
         ends, rectangles = file["relationships"][:], file[f"boxes_{_SCALE}"][:]
         # From centre x, centre y, width and height. Integers stay integers, as the field has them.
         starts = (rectangles[:, :2] - rectangles[:, 2:] / 2).astype(rectangles.dtype)
-        corners = np.hstack([starts, starts + rectangles[:, 2:]])[:, [1, 0, 3, 2]]
+        sides = np.hstack([starts, starts + rectangles[:, 2:]])[:, [1, 0, 3, 2]]
         splits = np.array([{0: "train", 1: "val", 2: "test"}[code] for code in codes.tolist()])
     ids = list(frames.stated)
     if len(ids) != len(splits):
@@ -107,7 +129,7 @@ def sgg(path: pathlib.Path, photos: PhotoPaths) -> AnnotatedImages:
             raise ValueError("a relation has a box of another image")
         frame = frames.of_photo(ids[row], where)
         stated = frame or frames.stated[ids[row]]
-        pixels = corners[own] * (max(stated.width, stated.height) / _SCALE)
+        pixels = sides[own] * (max(stated.width, stated.height) / _SCALE)
         frame = frame or _turned_to_fit(stated, pixels)
         boxes, names = frame.upright(pixels), [entities[label] for label in labels[own].tolist()]
         related = zip(pairs.tolist(), kinds[first : last + 1].tolist(), strict=True)
@@ -150,6 +172,13 @@ class _Frames:
         except photo_files.UnreadableError:
             return None
 
+    def fitting(self, image_id: int, pixels: np.ndarray) -> Frame | None:
+        """Its stated size, unless its boxes show that to be wrong."""
+        if image_id not in self.stated:
+            return None
+        frame = _turned_to_fit(self.stated[image_id], pixels)
+        return frame if _overhang(frame, pixels) <= _SLACK else None
+
 
 def _turned_to_fit(stated: Frame, pixels: np.ndarray) -> Frame:
     """With width and height exchanged, if only then the boxes lie inside."""
@@ -165,10 +194,6 @@ def _overhang(frame: Frame, pixels: np.ndarray) -> float:
 
 def _name(thing: dict[str, Any]) -> str:
     return (thing["name"] if "name" in thing else thing["names"][0]).strip()
-
-
-def _corners(thing: dict[str, Any]) -> list[float]:
-    return [thing["y"], thing["x"], thing["y"] + thing["h"], thing["x"] + thing["w"]]
 
 
 def _beside(path: pathlib.Path, pattern: str, what: str) -> pathlib.Path:

@@ -52,10 +52,14 @@ TASK = flags.DEFINE_enum(
 ANNOTATIONS = flags.DEFINE_multi_string(
     "annotations",
     [],
-    "Scene graph JSON Lines, VG-SGG.h5, relationships.json, VRD's annotations, captions, or "
-    "a registered format. It can be repeated.",
+    "Graphs or captions, in any format of docs/data.md. It can be repeated.",
 )
-IMAGES = flags.DEFINE_string("images", None, "A folder of photos, subfolders included.")
+GRAPHS = flags.DEFINE_string(
+    "graphs", None, "Scene graphs: JSON Lines, or any other format of docs/data.md."
+)
+IMAGES = flags.DEFINE_string(
+    "images", None, "A folder of photos, subfolders, tars and Parquet included."
+)
 DETECTOR = flags.DEFINE_string(
     "detector", None, "'default', a registered detector's name, or the path of its weights."
 )
@@ -79,7 +83,7 @@ BEAM_OPTIONS = flags.DEFINE_string(
     "beam_options", None, "Detect, and write records, on Apache Beam: '--runner=FnApiRunner'."
 )
 CAPTIONS = flags.DEFINE_string(
-    "captions", None, "Captions: CSV, TSV, .xlsx, COCO's or Visual Genome's JSON, or JSON Lines."
+    "captions", None, "A file of captions in any format of docs/data.md, or a folder with them."
 )
 CAPTION_COLUMN = flags.DEFINE_multi_string(
     "caption_column", [], "A table's column of captions: its heading, or its number from 1."

@@ -24,6 +24,7 @@ _COLOURS = (
 _MOST_RELATIONS = 10
 # By default a picture leaves out what is less likely right, but less so for the first few.
 _LIKELY, _LEADING = 0.7, 3
+_PARTS = lexicon.BODY_PARTS | {"feet", "teeth", "leave", "branche"}  # each without a last s
 
 
 class Shown(NamedTuple):
@@ -41,8 +42,8 @@ def worth_drawing(triples: BoxedTriples) -> BoxedTriples:
         return readable.graph(triples, _MOST_RELATIONS)
     # A model with a list for people has scores that mean something, and more to tell than noses.
     told = triples.readable
-    ends = ({s.rpartition(" ")[2], o.rpartition(" ")[2]} for s, _, o in told.words)
-    rows = [row for row, own in enumerate(ends) if own.isdisjoint(lexicon.BODY_PARTS)]
+    ends = ({name.rpartition(" ")[2].removesuffix("s") for name in own[::2]} for own in told.words)
+    rows = [row for row, own in enumerate(ends) if own.isdisjoint(_PARTS)]
     told = told.rows(rows) if rows else told
     scores = np.exp(np.asarray(told.log_prob))
     is_shown = scores >= min(_LIKELY, 0.9 * scores.max(initial=0))

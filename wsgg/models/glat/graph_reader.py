@@ -10,6 +10,7 @@ from wsgg.data.scene_graphs import TextGraph, normalize, split_node
 from wsgg.models.glat.node_graphs import NodeWords
 from wsgg.protos.reader_pb2 import Reader as ReaderOptions
 from wsgg.protos.reader_pb2 import SceneGraphReader
+from wsgg.sources import formats
 from wsgg.utils import files, limits, progress
 from wsgg.utils.errors import UserError
 
@@ -60,7 +61,7 @@ def _lines(options: SceneGraphReader, name: str) -> Iterator[graph_lines.Graph]:
     split = graph_lines.split_name(options.split, f"config: {name}") or _SPLITS[name]
 
     def lines() -> Iterator[graph_lines.Graph]:
-        return (line for path in paths for line in graph_lines.read(path))
+        return (line for path in paths for line in formats.graphs(path))
 
     wanted = {"", "train"} if split == "train" else {split}
     if name != "train_reader":
