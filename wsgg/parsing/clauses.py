@@ -155,7 +155,8 @@ class Sentence:
         self._list, self._genitive, self._last = objects, [], objects or subjects
 
     def _is_held(self, group: Group) -> bool:
-        return any(each.is_possession and each.objects is group for each in self._statements[-1:])
+        latest = self._statements[-1:]
+        return bool(group) and any(each.is_possession and each.objects is group for each in latest)
 
     def _subjects(self, phrase: Phrase) -> Group:
         """Whom a link's verb or preposition is said of."""
@@ -175,11 +176,15 @@ class Sentence:
         if Kind.COMMA in link.joint:  # on a hill, dotted with; but: on a hill, holding
             describes = text(link.predicate[:1]) in lexicon.DESCRIBING and not link.before
             return self._last if describes else self._subject
+        if link.is_bare and has_animate(self._genitive) and phrase.noun in lexicon.GARMENTS:
+            return self._genitive  # the tie of a man in a suit
         if link.is_bare and latest and self._last and latest.objects is self._last:
             return latest.subjects if is_about_subject(latest, phrase) else self._last
         if text(link.words) == "with":  # a black dog and a white dog with spots
             return self._last[-1:]
         if link.kinds & {Kind.GERUND, Kind.VERB} or link.verb in ("seat", "dress"):
+            if self._is_held(self._last) and self._last[0].noun in lexicon.LIMBS:
+                return self._last  # a bird with its feet touching
             groups = self._genitive, self._last, self._actor, self._subject
             return next(filter(has_animate, groups), self._last)  # a man in a hat riding
         return self._last

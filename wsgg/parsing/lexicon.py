@@ -138,6 +138,7 @@ ANIMATE = PEOPLE | listed(
     """creature cub animal dog puppy cat kitten horse cow sheep bird bear elephant giraffe zebra
     goat lion tiger monkey duck deer pig rabbit fox squirrel lamb calf bull pony seagull"""
 )
+VEHICLES = listed("car bus truck train plane airplane jet bike bicycle motorcycle boat")
 # "A man in a suit" wears it.
 GARMENTS = listed(
     """shirt t-shirt tshirt jacket coat suit wetsuit swimsuit dress skirt pants shorts jeans hat cap
@@ -150,8 +151,9 @@ BODY_PARTS = listed(
     tusk mane paw beak feather leaf branch knee shoulder wrist finger lap waist chest back body
     tongue tooth lip skin whisker hoof petal stem foliage"""
 )
+LIMBS = listed("hand arm foot leg paw head tongue")
 PARTS = BODY_PARTS | listed(
-    """trunk roof window door wheel handle facade screen sleeve lid stripe spot shadow surface spire
+    """tire engine trunk roof window door wheel handle facade screen sleeve lid stripe spot shadow surface spire
     dome"""
 )
 

@@ -35,6 +35,8 @@ class Phrase:
     @property
     def name(self) -> str:
         """The nouns that it ends in, or "person" for "someone" and the like."""
+        if len(self.words) > 1 and self.words[-2].text in ("word", "words", "letter", "letters"):
+            return self.words[-2].text  # the word stop
         return lexicon.ANYONE.get(self.head.text) or text(self.words[self._name_start :])
 
     @property
@@ -87,12 +89,28 @@ def _linked(words: list[Word]) -> list[Phrase]:
             phrase.owner = phrases.pop()
             phrase.link, phrase.owner.after = phrase.owner.link, phrase.link
             phrase.owner.is_thing = _is_thing(phrase.owner)
+        elif owner := _owner_in_name(phrase):
+            phrase.owner, phrase.words = owner, phrase.words[-1:]
         if phrases:
             phrases[-1].after = phrase.link
         phrases.append(phrase)
     if phrases:
         phrases[-1].after = Link(words[end:])
     return _with_hidden_subject(phrases[0]) if len(phrases) == 1 else phrases
+
+
+def _owner_in_name(phrase: Phrase) -> Phrase | None:
+    """The elephant of "elephant leg", and the man of "mans hat", which lost its apostrophe."""
+    if len(phrase.words) < 2 or phrase.words[-2].kind not in NOUNS:
+        return None
+    *before, last = phrase.words[:-1]
+    noun = last.text.removesuffix("s")
+    is_part = phrase.noun in lexicon.PARTS and noun in lexicon.ANIMATE | lexicon.VEHICLES
+    if not (is_part or (noun != last.text and noun in lexicon.ANIMATE)):
+        return None
+    owner = Phrase(phrase.link, [*before, Word(noun, Kind.NOUN)])
+    owner.after = phrase.link
+    return owner
 
 
 def _with_hidden_subject(only: Phrase) -> list[Phrase]:
