@@ -3,7 +3,7 @@
 py_library(
     name = "library",
     srcs = glob(["wsgg/**/*.py"]),
-    data = glob(["wsgg/**/*.pbtxt", "wsgg/**/*.html", "wsgg/starter/*", "wsgg/**/things.*"]),
+    data = glob(["wsgg/**"], exclude = ["**/*.py", "**/*.pyc"]),
     imports = ["."],
     visibility = ["//visibility:public"],
 )
@@ -13,6 +13,13 @@ py_library(
     testonly = True,
     srcs = glob(["tests/**/*.py", "tools/*.py", "examples/*.py"], exclude = ["tests/**/test_*.py"]),
     data = glob(["configs/**", "tests/data/**", "examples/photos/*", "pyproject.toml"]),
+    deps = [":library"],
+)
+
+py_binary(
+    name = "convert",
+    srcs = ["wsgg/convert.py"],
+    main = "wsgg/convert.py",
     deps = [":library"],
 )
 
@@ -34,6 +41,13 @@ py_binary(
     name = "extract",
     srcs = ["wsgg/extract.py"],
     main = "wsgg/extract.py",
+    deps = [":library"],
+)
+
+py_binary(
+    name = "ground",
+    srcs = ["wsgg/ground.py"],
+    main = "wsgg/ground.py",
     deps = [":library"],
 )
 
@@ -87,6 +101,13 @@ py_binary(
 )
 
 py_binary(
+    name = "search",
+    srcs = ["wsgg/search.py"],
+    main = "wsgg/search.py",
+    deps = [":library"],
+)
+
+py_binary(
     name = "train",
     srcs = ["wsgg/train.py"],
     main = "wsgg/train.py",
@@ -116,6 +137,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/config/test_config.py"],
     args = ["tests/config/test_config.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_convert",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/converting/test_convert.py"],
+    args = ["tests/converting/test_convert.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -202,6 +232,15 @@ py_test(
 )
 
 py_test(
+    name = "test_caption_recall",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/metrics/test_caption_recall.py"],
+    args = ["tests/metrics/test_caption_recall.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_metrics",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/metrics/test_metrics.py"],
@@ -256,6 +295,15 @@ py_test(
 )
 
 py_test(
+    name = "test_keep_training",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/models/open_vocabulary/test_keep_training.py"],
+    args = ["tests/models/open_vocabulary/test_keep_training.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
     name = "test_open_vocabulary",
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/models/open_vocabulary/test_open_vocabulary.py"],
@@ -296,6 +344,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/parsing/test_parsing.py"],
     args = ["tests/parsing/test_parsing.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_search",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/searching/test_search.py"],
+    args = ["tests/searching/test_search.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )
@@ -440,6 +497,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/visualize/test_drawing.py"],
     args = ["tests/visualize/test_drawing.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_report",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/visualize/test_report.py"],
+    args = ["tests/visualize/test_report.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

@@ -6,6 +6,7 @@ BEAM = ["apache-beam>=2.79"]
 IMAGES = ["scipy>=1.13", "timm>=1.0", "torch>=2.6", "transformers>=5"]
 # The `tfds` command imports mlcroissant without declaring it.
 TEST = ["mlcroissant>=1.0.9", "pytest>=8", "pytest-xdist>=3.8", *BEAM]
+TEST += ["playwright>=1.50", "pycocotools>=2.0.8"]
 
 setuptools.setup(
     name="wsgg",
@@ -17,11 +18,21 @@ setuptools.setup(
     packages=setuptools.find_packages(include=["wsgg", "wsgg.*"]),
     package_data={
         "wsgg.protos": ["*.pyi"],
-        "wsgg": ["*/*.pbtxt", "*/*.html", "starter/*", "detectors/owl/things.*"],
+        "wsgg": [
+            "*/*.pbtxt",
+            "visualize/report.*",
+            "*/*.txt",
+            "starter/*",
+            "detectors/owl/things.*",
+        ],
     },
+    license="Apache-2.0",
+    license_files=["LICENSE", "NOTICE"],
+    entry_points={"console_scripts": ["wsgg = wsgg.__main__:main"]},
     install_requires=[
         "absl-py>=2",
         "dm-sonnet>=2.0.2",
+        "duckdb>=1.3",
         "etils[epath]>=1.13",
         "graph-nets>=1.1",
         "h5py>=3.11",
@@ -33,6 +44,7 @@ setuptools.setup(
         "networkx>=3",
         "numpy>=2",
         "openpyxl>=3.1",
+        "pandas>=2.2",
         "pillow>=11.3",
         "pillow-heif>=1.1",
         "protobuf>=6.31.1",

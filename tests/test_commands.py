@@ -250,3 +250,14 @@ def test_the_demo_learns_and_draws(tmp_path):
     )
     assert before < 5 and after > 50
     assert len(list(tmp_path.glob("logs/demo-1/pictures/*.png"))) == 6
+
+
+def test_the_package_lists_its_commands_and_runs_one():
+    def run(*arguments):
+        command = [sys.executable, "-m", "wsgg", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, cwd=support.ROOT)
+
+    commands = {path.stem for path in support.ROOT.glob("wsgg/[a-z]*.py")} - {"api"} | {"demo"}
+    assert {line.split()[0] for line in run().stdout.splitlines()[2:]} == commands
+    assert run("convert", "--output=a").stderr == "error: --graphs is required\n"
+    assert "try predict" in run("predikt").stderr

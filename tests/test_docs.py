@@ -19,7 +19,7 @@ import pytest
 import wsgg
 from tests import forked, layouts, support
 from tests.frozen_graph import halves
-from tools import benchmark
+from tools import benchmark, timing
 from wsgg import config
 from wsgg.config import checks
 from wsgg.data import graph_lines
@@ -53,18 +53,18 @@ def succeed(module, arguments, folder, eagerly=False):
 
 def run_benchmark(flags, folder):
     """It times training in a process of its own. Its five other commands run in forks."""
-    timed = benchmark.command
+    timed = timing.command
 
     def command(name, *given):
         if given[0].startswith("--pipeline_proto"):
             return timed(name, *given)
         succeed(f"wsgg.{name}", given, folder)
-        return benchmark.Run(1, [], 1)
+        return timing.Run(1, [], 1)
 
     with (
         contextlib.chdir(folder),
         mock.patch.dict(os.environ, PYTHONPATH=str(support.ROOT)),
-        mock.patch.object(benchmark, "command", command),
+        mock.patch.object(timing, "command", command),
         mock.patch.object(sys, "argv", ["benchmark", *flags]),
     ):
         benchmark.main()

@@ -1,6 +1,5 @@
 """From photos and captions to drawn graphs, with the small stand-in for Faster R-CNN."""
 
-import html.parser
 import itertools
 import json
 import shutil
@@ -25,6 +24,7 @@ from wsgg.serving import saved_model
 from wsgg.sources import annotated_photos
 from wsgg.sources.image import Image as Source
 from wsgg.utils.errors import UserError
+from wsgg.visualize.picture_folder import PictureFolder
 
 pytestmark = support.needs_spacy
 COLOURS = {"man": "red", "horse": "blue", "dog": "lime"}
@@ -73,21 +73,6 @@ def best(graph):
     return subject["name"], subject["box"], relation["predicate"], target["name"], target["box"]
 
 
-class Page(html.parser.HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.text, self.tags, self.links = "", [], []
-        self.feed(path.read_text())
-        self.text = " ".join(self.text.split())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for key, value in attributes if key in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_predict_writes_graphs_pictures_and_a_report(home, tmp_path):
     (tmp_path / "photos/b").mkdir(parents=True)
     halves("red", "blue").save(tmp_path / "photos/<i>.png")
@@ -115,10 +100,8 @@ def test_predict_writes_graphs_pictures_and_a_report(home, tmp_path):
     assert best(first) == ("man", LEFT, "near", "horse", RIGHT)
     assert (second["id"], *best(second)) == ("b/<i>.png", "man", RIGHT, "near", "horse", LEFT)
     assert len(list(tmp_path.glob("photos/**/<i>.png.graph.png"))) == 2
-    page = Page(tmp_path / "index.html")
-    assert page.tags.count("script") == 1 and page.text.count(MARKUP) == 2
-    assert "hit at 1" in page.text and "missed" in page.text and "recall@50 50.0%" in page.text
-    assert len(page.links) == 3 and all(link.startswith("data:image/") for link in page.links)
+    page = (tmp_path / "index.html").read_text()
+    assert MARKUP not in page and "recall@50 50.0%" in page and '"hits":[1,0]' in page
 
 
 COUNTING = """
@@ -279,7 +262,9 @@ def test_long_and_undecodable_names_stay_apart_in_every_output(home, tmp_path):
 
     found = extraction.detect(finder, photos, [])
     results = prediction.of_photos(served.from_export(home / "export"), found, photos, {})
-    writing.write(results, tmp_path / "g", tmp_path / "pictures", tmp_path / "index.html")
+    writing.write(
+        results, tmp_path / "g", PictureFolder(tmp_path / "pictures"), tmp_path / "index.html"
+    )
     assert {json.loads(line)["id"] for line in (tmp_path / "g").open()} == set(names)
     assert len(list((tmp_path / "pictures").iterdir())) == 4
 
@@ -300,7 +285,9 @@ def test_the_tasks_work_from_photos_on_a_model_that_reads_labels(home, task):
 def test_an_id_cannot_lead_a_picture_out_of_its_folder(tmp_path):
     nothing = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
     writing.write(
-        [Result({"id": name}, nothing) for name in ("../a", "/a", "..")], None, tmp_path / "out"
+        [Result({"id": name}, nothing) for name in ("../a", "/a", "..")],
+        None,
+        PictureFolder(tmp_path / "out"),
     )
     assert sorted(p.name for p in tmp_path.rglob("*.png") if p.parent.name == "out") == [
         *("_.graph.png", "a-2.graph.png", "a.graph.png")

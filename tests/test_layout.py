@@ -9,7 +9,18 @@ from tests import support
 # A package imports only from those after it.
 LAYERS = [
     *("demo", "training", "inference", "serving", "models", "datasets", "building", "detectors"),
-    *("visualize", "metrics", "sources", "storage", "decoding", "layers", "parsing", "data"),
+    *(
+        "searching",
+        "converting",
+        "visualize",
+        "metrics",
+        "sources",
+        "storage",
+        "decoding",
+        "layers",
+        "parsing",
+        "data",
+    ),
     *("config", "protos", "utils"),
 ]
 PACKAGE = support.ROOT / "wsgg"
@@ -34,7 +45,7 @@ def test_imports_point_down_and_only_its_own_package_knows_a_model():
 
 def test_the_top_level_has_only_commands_and_the_api():
     others = [path.name for path in PACKAGE.glob("*.py") if "cli.run(main)" not in path.read_text()]
-    assert sorted(others) == ["__init__.py", "api.py"]
+    assert sorted(others) == ["__init__.py", "__main__.py", "api.py"]
 
 
 def test_no_two_public_classes_share_a_name():

@@ -15,7 +15,7 @@ LIBRARY = """\
 py_library(
     name = "library",
     srcs = glob(["wsgg/**/*.py"]),
-    data = glob(["wsgg/**/*.pbtxt", "wsgg/**/*.html", "wsgg/starter/*", "wsgg/**/things.*"]),
+    data = glob(["wsgg/**"], exclude = ["**/*.py", "**/*.pyc"]),
     imports = ["."],
     visibility = ["//visibility:public"],
 )
@@ -51,7 +51,7 @@ py_test(
 def build_file() -> str:
     """The text of BUILD: a binary for each command, and a test for each test file."""
     text = LIBRARY
-    for path in sorted([*ROOT.glob("wsgg/*.py"), *ROOT.glob("wsgg/*/__main__.py")]):
+    for path in sorted([*ROOT.glob("wsgg/[a-z]*.py"), *ROOT.glob("wsgg/*/__main__.py")]):
         if '__name__ == "__main__"' in path.read_text():
             name = path.parent.name if path.stem == "__main__" else path.stem
             text += BINARY.format(name=name, path=path.relative_to(ROOT))

@@ -4,6 +4,7 @@ python tools/time_programs.py FOLDER
 """
 
 import pathlib
+import re
 import statistics
 import sys
 import time
@@ -13,6 +14,19 @@ import jax.extend
 import numpy as np
 
 
+def random_inputs(program: str) -> dict[str, np.ndarray]:
+    """Arrays of the shapes and types that its main function takes."""
+    kinds, rng = {"f32": np.float32, "bf16": jax.numpy.bfloat16}, np.random.default_rng(0)
+    header = program.partition("@main(")[2].partition(" -> ")[0]
+    arrays = {}
+    for number, tensor in enumerate(re.findall(r"tensor<(\w+)>", header)):
+        *sizes, kind = tensor.split("x")
+        shape = list(map(int, sizes))
+        values = rng.integers(256, size=shape) if kind == "ui8" else rng.normal(0, 0.02, shape)
+        arrays[f"in{number}"] = values.astype(kinds.get(kind, np.uint8))
+    return arrays
+
+
 def time_program(path: pathlib.Path) -> None:
     """Prints a program's time, whether it agrees with the CPU, and whether it repeats itself."""
     backend = jax.extend.backend.get_backend()
@@ -20,7 +34,8 @@ def time_program(path: pathlib.Path) -> None:
     start = time.perf_counter()
     program = backend.compile_and_load(path.read_text(), [device])
     compilation = time.perf_counter() - start
-    arrays = np.load(path.with_suffix(".npz"))
+    is_recorded = path.with_suffix(".npz").exists()
+    arrays = np.load(path.with_suffix(".npz")) if is_recorded else random_inputs(path.read_text())
     inputs = [arrays[name] for name in arrays if name.startswith("in")]
     expected = [arrays[name] for name in arrays if name.startswith("out")]
 
@@ -36,11 +51,11 @@ def time_program(path: pathlib.Path) -> None:
 
     repeats = all(all(map(np.array_equal, results[0], other)) for other in results)
     pairs = list(zip(results[0], expected, strict=False))
-    close = np.concatenate([np.isclose(a, b, rtol=1e-4, atol=1e-5).ravel() for a, b in pairs])
+    close = [np.isclose(a, b, rtol=1e-4, atol=1e-5).ravel() for a, b in pairs]
+    match = f"{np.concatenate(close).mean():.2%} of outputs match the CPU's" if close else "random"
     print(
         f"{path.stem} on {device.device_kind}: {1e3 * statistics.median(times):.3f} ms, "
-        f"compiled in {compilation:.1f} s; {close.mean():.2%} of outputs match TensorFlow's on a "
-        f"CPU; bit for bit repeatable: {repeats}"
+        f"compiled in {compilation:.1f} s; {match}; bit for bit repeatable: {repeats}"
     )
 
 

@@ -12,10 +12,11 @@ import networkx as nx
 import numpy as np
 from PIL import Image
 
+from wsgg.converting import triple_rows
 from wsgg.data import photo_files, readable
 from wsgg.data.features import Features
 from wsgg.data.predicted import Result
-from wsgg.data.scene_graphs import split_node
+from wsgg.data.scene_graphs import TextGraph, split_node
 from wsgg.data.word_files import WordFiles
 from wsgg.detectors import detector as detectors
 from wsgg.detectors.speed import Speed
@@ -29,7 +30,8 @@ from wsgg.storage import starter
 from wsgg.utils import boxes as box_checks
 from wsgg.utils import files, remote, runtime
 from wsgg.utils.errors import UserError
-from wsgg.visualize import drawing
+from wsgg.visualize import drawing, selection
+from wsgg.visualize.shapes import Canvas
 
 Path = str | os.PathLike
 PhotoLike = photo_files.Source
@@ -62,10 +64,24 @@ class SceneGraph:
             graph.add_edge(*ends, predicate=relation["predicate"], score=relation["score"])
         return graph
 
+    def to_pandas(self) -> Any:
+        """A `pandas.DataFrame` with a row for each triple, as `--output=triples.csv` has."""
+        import pandas
+
+        return pandas.DataFrame(triple_rows.rows(self.to_json()), columns=[*triple_rows.COLUMNS])
+
     def to_picture(self) -> Image.Image:
         """The photo with its boxes, beside the graph of its best relations."""
+        return self._canvas().to_picture()
+
+    def to_svg(self) -> str:
+        """The same picture as SVG."""
+        return self._canvas().to_svg()
+
+    def _canvas(self) -> Canvas:
         result = self._result
-        return drawing.draw(result.triples, result.fields.get("file", ""), result.picture)
+        shown = selection.select(result.triples)
+        return drawing.canvas(shown, result.fields.get("file", ""), result.picture)
 
     def _repr_png_(self) -> bytes:
         data = io.BytesIO()
@@ -151,10 +167,13 @@ class Model:
         result = Result({"id": 0}, prediction.predict_one(self._served, found))
         return SceneGraph(result.cut(top, min_score))
 
-    @runtime.as_guest()
-    @runtime.keeping_random_state()
     def ground(self, photo: PhotoLike, caption: str) -> list[Entity]:
         """Each entity of the caption, with its box in the photo. A plural's box holds them all."""
+        return self._grounded(photo, caption)[1]
+
+    @runtime.as_guest()
+    @runtime.keeping_random_state()
+    def _grounded(self, photo: PhotoLike, caption: str) -> tuple[TextGraph, list[Entity]]:
         model = self._served.generator()
         picture = self._detector.read_photo(photo).picture
         (graph,) = Parser(self._spacy_model).parse([caption])
@@ -166,7 +185,7 @@ class Model:
         ):
             entities.append(Entity(*split_node(node), found.box))
             entities[-1].score = found.score
-        return entities
+        return graph, entities
 
     @runtime.as_guest()
     def _predict(self, sources: Iterable[PhotoLike]) -> list[Result]:

@@ -14,7 +14,7 @@ from wsgg.parsing.parser import Parser
 from wsgg.sources import formats
 from wsgg.sources.columns import Named
 from wsgg.sources.image import Image
-from wsgg.utils import cli, files, limits, progress, remote
+from wsgg.utils import cli, files, limits, progress, remote, runtime
 from wsgg.utils.errors import UserError
 
 cli.uses(__name__, cli.CAPTIONS, cli.OUTPUT, cli.PARSER, cli.SPACY_MODEL, cli.WORKERS)
@@ -35,6 +35,7 @@ def main() -> None:
     path, output = (remote.as_path(cli.required(flag)) for flag in (cli.CAPTIONS, cli.OUTPUT))
     files.check_outputs([output], [path])
     cli.begin(f"Parsing {path}")
+    runtime.without_pytorch()
     count = related = long = foreign = 0
     with (
         Parser(cli.SPACY_MODEL.value, cli.PARSER.value != "unmended", cli.WORKERS.value) as parser,

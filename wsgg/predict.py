@@ -24,6 +24,7 @@ from wsgg.storage import starter
 from wsgg.storage.folder import ModelFolder
 from wsgg.utils import beam, cli, files, progress, remote
 from wsgg.utils.errors import UserError
+from wsgg.visualize.picture_folder import PictureFolder
 
 if TYPE_CHECKING:
     from wsgg.inference.served import Served
@@ -34,29 +35,33 @@ _FOR_FOLDERS = (
 )
 cli.uses(__name__, cli.MODEL_DIR, cli.EXPORT_DIR, cli.OUTPUT, cli.TASK, *_FOR_FOLDERS)
 cli.uses(__name__, cli.IMAGES, cli.DETECTOR, cli.ANNOTATIONS, *cli.COLUMNS, *cli.WORD_FILES)
-cli.uses(__name__, cli.FEATURES, *cli.SPEED, cli.BEAM_OPTIONS)
+cli.uses(
+    __name__,
+    cli.DRAW,
+    cli.DRAW_FORMAT,
+    cli.REPORT,
+    cli.TOP,
+    cli.FEATURES,
+    *cli.SPEED,
+    cli.BEAM_OPTIONS,
+)
 _INPUT = flags.DEFINE_multi_string(
     "input_pattern", [], "TFRecord files. It can be repeated. --images then only gives pictures."
 )
-_DRAW = flags.DEFINE_string("draw", None, "A folder for a picture of each graph.")
-_REPORT = flags.DEFINE_string("report", None, "An HTML page to browse the graphs in.")
 _CACHE = flags.DEFINE_bool(
     "cache", True, "Keep the photos' features beside the output, so that the same command resumes."
 )
-_TOP = flags.DEFINE_integer(
-    "top", None, "Give a readable graph of up to so many relations, in place of the whole list."
-)
 _MIN_SCORE = flags.DEFINE_float(
-    "min_score", None, "The same, of the relations with at least this score, from 0 to 1."
+    "min_score", None, "A readable graph of the relations with at least this score, from 0 to 1."
 )
 
 
 def _check_flags() -> None:
     if not (_INPUT.value or cli.IMAGES.value or cli.FEATURES.value):
         raise UserError("--images, --features or --input_pattern is required")
-    if not (cli.OUTPUT.value or _DRAW.value or _REPORT.value):
+    if not (cli.OUTPUT.value or cli.DRAW.value or cli.REPORT.value):
         raise UserError("--output is required, or --draw or --report")
-    readable.check(_TOP.value, _MIN_SCORE.value)
+    readable.check(cli.TOP.value, _MIN_SCORE.value)
     if cli.MODEL_DIR.value and cli.EXPORT_DIR.value:
         raise UserError("give either --model_dir or --export_dir")
     if cli.EXPORT_DIR.value and (given := [flag.name for flag in _FOR_FOLDERS if flag.value]):
@@ -104,8 +109,8 @@ def _model(folder: str) -> "Served":
 
 def _cache() -> pathlib.Path | None:
     """Beside a file that is written, or else among the pictures; never on a remote file system."""
-    file = cli.OUTPUT.value or _REPORT.value
-    path = f"{file}.cache" if file else f"{_DRAW.value}/.cache"
+    file = cli.OUTPUT.value or cli.REPORT.value
+    path = f"{file}.cache" if file else f"{cli.DRAW.value}/.cache"
     return pathlib.Path(path) if _CACHE.value and not remote.is_uri(path) else None
 
 
@@ -136,7 +141,7 @@ def main() -> None:
     """Runs the command with its flags."""
     _check_flags()
     output, pictures, page = (
-        remote.as_path(f.value) if f.value else None for f in (cli.OUTPUT, _DRAW, _REPORT)
+        remote.as_path(f.value) if f.value else None for f in (cli.OUTPUT, cli.DRAW, cli.REPORT)
     )
     given = ", ".join(_INPUT.value) or cli.IMAGES.value or cli.FEATURES.value
     cli.begin(f"Predicting the scene graphs of {given}")
@@ -159,8 +164,9 @@ def main() -> None:
         else:
             found = _detected(model.reads.extractor, photos, truths, skipped)
         results = prediction.of_photos(model, found, photos, truths, task)
-    results = (result.cut(_TOP.value, _MIN_SCORE.value) for result in results)
-    count = writing.write(results, output, pictures, page)
+    results = (result.cut(cli.TOP.value, _MIN_SCORE.value) for result in results)
+    drawn = PictureFolder(pictures, cli.DRAW_FORMAT.value) if pictures else None
+    count = writing.write(results, output, drawn, page)
     written = ", ".join(str(path) for path in (output, pictures, page) if path)
     print(f"Wrote {count} scene graphs to {written}")
     cli.report_skipped(skipped)

@@ -6,6 +6,7 @@ python -m wsgg.prepare --dataset=vg_gt_graph_xu --output_dir=data/vg_gt_graph_xu
 """
 
 import dataclasses
+import itertools
 import pathlib
 import shlex
 
@@ -18,7 +19,9 @@ from wsgg.data.roles import Role
 from wsgg.detectors.speed import Speed
 from wsgg.parsing.parser import Parser
 from wsgg.sources import formats, paper
+from wsgg.sources import own as own_graphs
 from wsgg.sources.columns import Named
+from wsgg.sources.image import AnnotatedImages
 from wsgg.utils import cli, limits, remote
 from wsgg.utils.errors import UserError
 
@@ -57,6 +60,12 @@ _VALIDATION_IMAGES = flags.DEFINE_integer(
     "How many to set aside, if none is marked. Default: a tenth, up to 1000.",
     lower_bound=0,
 )
+_BOXED = flags.DEFINE_multi_string(
+    "boxed", [], "Graphs that you have corrected, to learn from with their boxes."
+)
+_EXTEND = flags.DEFINE_bool(
+    "extend", False, "Keep the images that --output_dir has, with their features and splits."
+)
 _SKIP_MISSING = flags.DEFINE_bool(
     "skip_missing_features", False, "Leave out the images that have no feature file."
 )
@@ -65,8 +74,10 @@ _SKIP_MISSING = flags.DEFINE_bool(
 def main() -> None:
     """Runs the build that the flags describe, and prints the command that trains on it."""
     output = remote.as_path(cli.required(cli.OUTPUT_DIR))
-    build.check_output(output)
-    is_annotated = bool(cli.ANNOTATIONS.value or cli.CAPTIONS.value)
+    if _EXTEND.value and (_DATASET.value or remote.is_uri(output)):
+        raise UserError("--extend is for a local folder of your own data")
+    build.check_output(output, _EXTEND.value)
+    is_annotated = bool(cli.ANNOTATIONS.value or cli.CAPTIONS.value or _BOXED.value)
     if (_DATASET.value and is_annotated) or not (
         _DATASET.value or is_annotated or cli.IMAGES.value
     ):
@@ -86,10 +97,15 @@ def main() -> None:
             match_inflections=_MATCH_INFLECTIONS.value,
             skip_missing_features=_SKIP_MISSING.value,
             beam_options=cli.BEAM_OPTIONS.value,
+            extends=output if _EXTEND.value else None,
         ).run(output)
     name = output.name if remote.is_uri(output) else output.resolve().name
     config, logs = output / "pipeline.pbtxt", pathlib.Path("logs", name)
     train = ["python", "-m", "wsgg.train", f"--pipeline_proto={config}", f"--model_dir={logs}"]
+    if _EXTEND.value and logs.exists():  # Its words may have changed, so it is another model.
+        names = (logs.with_name(f"{name}-{number}") for number in itertools.count(2))
+        new = next(each for each in names if not each.exists())
+        train[-1:] = f"--model_dir={new}", f"--init_from={logs}"
     print(f"Wrote {output}. To train:\n  {shlex.join(train)}")
     cli.report_skipped(photos.skipped if photos else ())
 
@@ -137,14 +153,16 @@ def _public(parser: Parser, features: pathlib.Path | None) -> build.Build:
 
 
 def _own(parser: Parser, features: pathlib.Path | None, photos: Photos | None) -> build.Build:
-    if not (features or photos):
+    if not (features or photos or _EXTEND.value):
         raise UserError("--images or --features is required")
     paths, captions = cli.ANNOTATIONS.value, cli.CAPTIONS.value
     if not paths:  # Alone, the captions are the annotations. They may lie among the photos.
-        paths, captions = [captions or cli.IMAGES.value], None
+        own = captions or (None if _BOXED.value else cli.IMAGES.value)
+        paths, captions = [own] if own else [], None
     hints = formats.Hints(Named(*cli.columns()), photos.paths if photos else {})
+    boxed = (own_graphs.to_learn_from(formats.graphs(path, hints)) for path in _BOXED.value)
     return build.Build(
-        [formats.source(pathlib.Path(path), hints) for path in paths],
+        [*(formats.source(pathlib.Path(p), hints) for p in paths), *map(AnnotatedImages, boxed)],
         _WORD_VECTORS.value,
         parser,
         features,

@@ -3,8 +3,7 @@
 python -m wsgg.refine --model_dir=GLAT --graphs=in.jsonl --output=out.jsonl
 """
 
-import json
-
+from wsgg.converting import writers
 from wsgg.models import experiment, registry
 from wsgg.sources import formats
 from wsgg.utils import cli, files, progress, remote
@@ -21,9 +20,9 @@ def main() -> None:
     from wsgg.models.glat.refinement import Refinement
 
     refine, count = Refinement(run.trained_model(cli.CHECKPOINT.value)), 0
-    with files.writing(output) as file:
+    with writers.writing(output) as add:
         for fields in progress.counted(refine(formats.graphs(path)), unit="graphs"):
-            file.write(json.dumps(fields, ensure_ascii=False) + "\n")
+            add(fields)
             count += 1
     print(
         f"Wrote {count} graphs to {output}: filled {refine.filled} words, changed "

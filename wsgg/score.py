@@ -2,6 +2,7 @@
 
 python -m wsgg.score --predictions=graphs.jsonl --annotations=truth.jsonl
 python -m wsgg.score --predictions=graphs.jsonl --annotations=VG-SGG.h5
+python -m wsgg.score --predictions=graphs.jsonl --annotations=captions.csv
 """
 
 import collections
@@ -12,15 +13,18 @@ from absl import flags
 
 from wsgg.data import graph_lines, photo_files
 from wsgg.data.names import Key
-from wsgg.metrics import printing, scoring
+from wsgg.metrics import caption_recall, printing, scoring, word_scoring
+from wsgg.parsing.parser import Parser
 from wsgg.sources import formats
 from wsgg.sources.columns import Named
 from wsgg.sources.image import AnnotatedImages, Image, joined
 from wsgg.utils import cli, files, progress, remote
 from wsgg.utils.errors import UserError
 
-cli.uses(__name__, cli.ANNOTATIONS, cli.OUTPUT, cli.IMAGES, *cli.COLUMNS)
-_PREDICTIONS = flags.DEFINE_string("predictions", None, "Scene graph JSON Lines, with boxes.")
+cli.uses(__name__, cli.ANNOTATIONS, cli.OUTPUT, cli.IMAGES, cli.SPACY_MODEL, *cli.COLUMNS)
+_PREDICTIONS = flags.DEFINE_string(
+    "predictions", None, "Scene graphs, as JSON Lines or in any other format."
+)
 _SPLIT = flags.DEFINE_enum(
     "split", None, graph_lines.SPLITS, "The annotations to score, if they are of several splits."
 )
@@ -91,7 +95,10 @@ def main() -> None:
     given = sources(cli.ANNOTATIONS.value)
     predicates = max((len(each.predicates) for each in given if each.is_benchmark), default=0)
     protocol = scoring.Protocol(_PIXEL_IOU.value or bool(predicates), predicates)
-    annotated = [image._replace(captions=(), objects=None) for image in images(given)]
+    annotated = [
+        image._replace(captions=() if image.annotations else image.captions, objects=None)
+        for image in images(given)
+    ]
     split = chosen_split({image.split for image in annotated}, bool(predicates))
     truths = truths_of(annotated, split)
 
@@ -99,13 +106,23 @@ def main() -> None:
     lines = None if is_file else list(formats.unchecked_graphs(path))
     matches = scoring.match(lines or formats.unchecked_graphs(path), truths)
     predictions = (graph_lines.check(*line) for line in lines or formats.unchecked_graphs(path))
+    others = (image for image in annotated if split != "train" and image.split != split)
+    training = images(sources([_TRAINING.value])) if _TRAINING.value else others
+    training = (image for image in training if image.split in ("", "train"))
+    if not any(truth.annotations for truth in truths.values()):
+        parser = Parser(cli.SPACY_MODEL.value)
+        systems = word_scoring.score(predictions, truths, matches, training, parser)
+        print(caption_recall.table(systems))
+        if output:
+            printing.write(
+                output, {f"metrics/{k}": v for k, v in systems["predictions"].items()}, ""
+            )
+        return
+
     recall, grounding, counts = scoring.score(
         progress.counted(predictions), truths, matches, protocol
     )
-
-    others = (image for image in annotated if split != "train" and image.split != split)
-    training = images(sources([_TRAINING.value])) if _TRAINING.value else others
-    seen = scoring.seen_triples((i for i in training if i.split in ("", "train")), recall)
+    seen = scoring.seen_triples(training, recall)
 
     metrics, per_predicate = recall.all_protocols(seen) | grounding, recall.per_predicate()
     print(f"{recall.images} {split or 'annotated'} images, {recall.annotated_images} with triples")

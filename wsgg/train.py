@@ -26,6 +26,9 @@ _JOB = flags.DEFINE_enum(
     ["train_and_evaluate", "train", "evaluate", "test"],
     "evaluate validates the latest checkpoint once; test scores the best on test_reader.",
 )
+_INIT_FROM = flags.DEFINE_string(
+    "init_from", None, "A model folder or an export to start from, on other photos and words."
+)
 _MIRRORED = flags.DEFINE_bool("use_mirrored_strategy", True, "Train on every visible GPU.")
 _TESTING_INPUT = flags.DEFINE_string(
     "testing_input_pattern", None, "The test job's records, in place of test_reader's."
@@ -46,6 +49,8 @@ def main() -> None:
         raise UserError(
             "--checkpoint is for the evaluate and test jobs; training resumes by itself"
         )
+    if _INIT_FROM.value and not job.startswith("train"):
+        raise UserError("--init_from is for training")
     for_recall = [
         flag.name
         for flag in (cli.TASK, cli.GLAT_DIR, cli.GRAPH_CONSTRAINT, _GROUNDING)
@@ -77,7 +82,7 @@ def main() -> None:
         jobs.evaluate(settled(), cli.CHECKPOINT.value)
     else:
         place = cluster.join(_MIRRORED.value)  # first, as settling a config can read records
-        jobs.train(settled(), place, validate=job == "train_and_evaluate")
+        jobs.train(settled(), place, job == "train_and_evaluate", _INIT_FROM.value)
 
 
 def _result_file() -> str:

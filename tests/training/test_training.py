@@ -217,3 +217,19 @@ def test_weights_that_are_not_finite_are_never_saved(tmp_path):
     with pytest.raises(UserError, match="a/b isn't finite"):
         checkpoints.write(tmp_path / "x.npz", Checkpoint(1, {"a/b": np.array([np.inf])}))
     assert not list(tmp_path.iterdir())
+
+
+def test_init_from_starts_with_another_models_weights_and_the_same_command_resumes(tmp_path):
+    free = support.model("preprocess_options { bias_mode: BIAS_MODE_TRADITION }")
+    support.train(first := support.load(tmp_path, free), validate=False, all_devices=False)
+    (tmp_path / "data/vocab.txt").write_text("\n".join(["cat", *support.WORDS[::-1]]))
+    still = "learning_rate_schedule { exponential_decay { initial_learning_rate: 1e-12 } }"
+    flags = ["--pipeline_proto=data/pipeline.pbtxt", "--model_dir=next", "--init_from=model"]
+    flags += ["--job=train", f"--override={free} train_config {{ {still} }}"]
+    assert "what it learnt of 8 words" in support.run("train", *flags, cwd=tmp_path)
+    second = experiment.load(None, f"{tmp_path}/next")
+    old, new = first.folder.latest().weights, second.folder.latest().weights
+    for name in "cap2sg/entity_head/kernel", "cap2sg/words/entity_bias":
+        expected = np.r_[old[name][0], 0, old[name][:0:-1]] if "bias" in name else old[name]
+        np.testing.assert_allclose(new[name], expected, atol=1e-6)
+    assert "--init_from isn't used" in support.run("train", *flags, cwd=tmp_path)

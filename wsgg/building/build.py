@@ -11,7 +11,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from wsgg import config
-from wsgg.building import build_report, sizing, vectors, vocabularies
+from wsgg.building import build_report, earlier, sizing, vectors, vocabularies
 from wsgg.building.detector_words import DetectorVectors
 from wsgg.building.feature_folder import FeatureFolder
 from wsgg.building.from_photos import Photos
@@ -51,10 +51,11 @@ class Build:
     beam_options: str | None = None
     photos: Photos | None = None  # in place of features
     detector: str | None = None  # as --detector, which the open-vocabulary recipe asks about words
+    extends: pathlib.Path | None = None  # the output itself, if its images are to stay
 
     def run(self, output: pathlib.Path) -> None:
         """Writes the records, the vocabularies, a config and a report to a new or empty folder."""
-        check_output(output)
+        check_output(output, bool(self.extends))
         if self.match_inflections and not self._classes().words:
             raise UserError("--match_inflections needs its targets: --closed_vocabulary_file")
         beam.check(self.beam_options)
@@ -72,7 +73,9 @@ class Build:
                 raise UserError(f"{output}: can't be written: {error}") from error
             shutil.rmtree(work)
             files.write_text(folder / "report.txt", "\n".join(lines) + "\n")
-            check_output(output)
+            check_output(output, bool(self.extends))
+            if self.extends:
+                earlier.keep_other_files(self.extends, folder)
         _log.info("\n".join(lines))
 
     def _write(self, folder: pathlib.Path, staged: pathlib.Path) -> list[str]:
@@ -108,6 +111,8 @@ class Build:
             staged, self.parser, width, extractor, recorded, self.max_proposals, spelling
         )
         tallies = shards.write(writer, plan, self.beam_options)
+        if recipe != OPEN and tallies["train"].totals["boxed"]:
+            raise UserError(f"--boxed needs the {OPEN} recipe: no other model learns from boxes")
         shards.describe(folder, plan)
 
         _log.info("Finding the words' vectors")
@@ -116,6 +121,8 @@ class Build:
             reader.extractor = extractor
         if recipe != PAPER or not self.is_paper:
             sizing.fit(pipeline, tallies, recipe)
+        if self.photos:
+            pipeline.eval_config.photos_dir = str(self.photos.folder.absolute())
         options = config.model_options(pipeline).preprocess_options
         words = vocabularies.write(folder, options, tallies["train"], classes, source)
         sizing.fit_batch(pipeline, len(words.training))
@@ -155,6 +162,10 @@ class Build:
             staging.add(source.images, number)
         if self.captions and not staging.add_captions(self.captions.images):
             raise UserError("none of the captions has the id or the file name of an image")
+        unpacked, again = staging.path.with_name("earlier"), {}
+        if self.extends:
+            _log.info("Keeping the images of %s", self.extends)
+            again = staging.add_earlier(earlier.images(self.extends, unpacked), len(self.sources))
         if staging.has_captions:  # A missing model or another language is refused before the work.
             captions = (text for _, image in staging.usable() for text in image.captions)
             sample = list(itertools.islice(captions, english.SAMPLE))
@@ -169,10 +180,21 @@ class Build:
             return FeatureFolder(path, images)
 
         def find(image: Image) -> pathlib.Path | Dropped:
+            old = image if image.features == unpacked else again.get(image.key.name)
+            if not old:
+                return find_new(image)
+            if old is not image and self.photos:  # With a new photo of that name, too.
+                earlier.check_same_photo(old, self.photos.features_of(image))
+            return features.path_of(unpacked, earlier.scratch_name(old))
+
+        def find_new(image: Image) -> pathlib.Path | Dropped:
             if self.photos:
                 return self.photos.features_of(image)
             folder = image.features or self.features
-            assert folder
+            if not folder:
+                raise UserError(
+                    f"{image.where}: is a new image, so it needs --images or --features"
+                )
             if path := folders(folder).find(image):
                 return path
             if may_skip:
@@ -183,14 +205,18 @@ class Build:
             )
 
         if self.photos:
-            self.photos.extract(
-                (image for _, image in staging.usable()), may_skip, self.beam_options
-            )
+            new = (image for _, image in staging.usable() if image.features != unpacked)
+            self.photos.extract(new, may_skip, self.beam_options, again)
         staging.settle(find)
         return 0 if self.is_paper else staging.set_validation_aside(self.validation_images)
 
 
-def check_output(output: pathlib.Path) -> None:
-    """Refuses a folder that already holds something."""
-    if output.exists() and not (output.is_dir() and not files.contents(output)):
-        raise UserError(f"{output}: already holds something; remove it, or name a new folder")
+def check_output(output: pathlib.Path, extend: bool = False) -> None:
+    """Refuses a folder that already holds something, unless that is to be extended."""
+    if extend:
+        earlier.check(output)
+    elif output.exists() and not (output.is_dir() and not files.contents(output)):
+        raise UserError(
+            f"{output}: already holds something; remove it, name a new folder, or add to a "
+            "prepared one with --extend"
+        )

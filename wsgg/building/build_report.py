@@ -39,12 +39,14 @@ def kept(
         yield line
         if tally.proposals[0]:
             yield f"  {tally.proposals[0]} have no proposals, so nothing can be found in them"
+        if totals["boxed"]:
+            yield f"  {totals['boxed']} have boxes to learn from"
         if totals["foreign"]:
             yield f"  {totals['foreign']} captions aren't English, and teach nothing"
         if totals["long"]:
             yield f"  {totals['long']} captions were cut at {limits.CAPTION} characters"
-    if not tallies.get("val", Tally()).triples:
-        yield "No validation image has boxed triples, so no recall can choose a checkpoint"
+    if "val" in tallies and not tallies["val"].triples:
+        yield "No validation image has boxed triples, so its captions will choose the checkpoint"
     if "val" in tallies and "test" not in tallies:
         yield "There is no test split: --job=test reads the validation images"
 

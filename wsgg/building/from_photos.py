@@ -3,7 +3,7 @@
 import functools
 import logging
 import pathlib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from wsgg.data import features as feature_files
 from wsgg.data import photo_files
@@ -23,7 +23,7 @@ class Photos:
         self, folder: pathlib.Path, features: pathlib.Path, source: str | None, speed: Speed
     ) -> None:
         """`features` is where they are kept, so that a later build needn't extract them again."""
-        self._folder, self._features, self._source = folder, features, source
+        self.folder, self._features, self._source = folder, features, source
         self._speed = speed
         self.paths = photo_files.find(folder)
         self._names = photo_files.names_of(self.paths)
@@ -34,15 +34,24 @@ class Photos:
         """The detector, loaded at its first use."""
         return detectors.load(self._source, self._speed)
 
-    def extract(self, images: Iterable[Image], may_lack: bool, beam_options: str | None) -> None:
-        """Runs the detector on these images' photos. Unless `may_lack`, each must have one."""
+    def extract(
+        self,
+        images: Iterable[Image],
+        may_lack: bool,
+        beam_options: str | None,
+        kept: Container[str],
+    ) -> None:
+        """Runs the detector on these images' photos.
+
+        Unless `may_lack`, each must have one, or else be among those `kept` from an earlier build.
+        """
         wanted = {}
         for image in images:
             if name := self._names.find(image.key.name, image.where):
                 wanted[name] = self.paths[name]
-            elif not may_lack:
+            elif not (may_lack or image.key.name in kept):
                 raise UserError(
-                    f"{image.where}: {self._folder} has no photo {image.key.name!r}; "
+                    f"{image.where}: {self.folder} has no photo {image.key.name!r}; "
                     "--skip_missing_features leaves such images out"
                 )
         if unused := len(self.paths) - len(wanted):

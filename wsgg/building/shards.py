@@ -21,7 +21,7 @@ from tensorflow_datasets.core.utils import shard_utils
 from wsgg.building.staging import Staging
 from wsgg.building.tally import Tally
 from wsgg.data import features, records
-from wsgg.data.scene_graphs import BoxedTriples
+from wsgg.data.scene_graphs import NO_TRIPLES
 from wsgg.parsing.english import NotEnglish
 from wsgg.parsing.inflection import Inflections
 from wsgg.parsing.parser import Parser
@@ -30,7 +30,6 @@ from wsgg.utils.errors import UserError
 from wsgg.utils.threads import finish
 
 DESCRIPTION = "Proposals, text graphs and annotated triples, for wsgg."
-_NO_TRIPLES = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
 _UNKNOWN = "an unknown detector"
 
 
@@ -80,6 +79,12 @@ class Writer:
                 graphs = parsed or image.graphs
                 inflections = of_parsed if image.is_parsed else of_given
                 graphs = [inflections.apply(graph) for graph in graphs] if inflections else graphs
+                # A corrected graph is drawn as often as all of its photo's captions together.
+                boxed = [image.boxed] * max(len(graphs), 1) if image.boxed else []
+                unboxed = np.zeros((sum(len(graph.nodes) for graph in graphs), 4))
+                node_boxes = (
+                    np.vstack([unboxed, *(each.boxes for each in boxed)]) if boxed else None
+                )
                 found = features.load(path, self.max_proposals, self.width)
                 if found.extractor != self.extractor:
                     own, others = found.extractor or _UNKNOWN, self.extractor or _UNKNOWN
@@ -89,15 +94,16 @@ class Writer:
                     int(image.id) if is_number else position,
                     found.boxes,
                     found.features,
-                    graphs,
-                    image.annotations or _NO_TRIPLES,
+                    [*graphs, *(each.graph for each in boxed)],
+                    image.annotations or NO_TRIPLES,
                     objects=image.objects,
-                    captions=image.captions,
+                    captions=[*(image.captions or [""] * len(graphs)), *[""] * len(boxed)],
                     labels=found.labels,
                     scores=found.scores,
                     name="" if is_number else str(image.id),
                     file=image.file,
                     extractor=self.recorded_extractor,
+                    node_boxes=node_boxes,
                 )
                 file.write(record)
                 tally.add(image, graphs, len(found.boxes))

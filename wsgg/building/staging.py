@@ -92,10 +92,29 @@ class Staging:
                 self._drop(Dropped(row.where, "captions of an image that no annotation file has"))
         return any_found
 
+    def add_earlier(self, images: Iterable[Image], source: int) -> dict[str, Image]:
+        """Adds the images of the folder that is extended, after all others.
+
+        One that is given again only lends what the new rows lack. Returns those by their new names.
+        """
+        given = {image.key.name: (position, image) for position, image in self._all()}
+        known, again = names.Names(given), {}
+        for old in images:
+            if not (name := known.find(old.key.name, old.where)):
+                self.add([old], source)
+                continue
+            position, new = given[name]
+            lent = old._replace(id=new.id, file="", features=None, split=new.split or old.split)
+            if new.captions or new.graphs:
+                lent = lent._replace(captions=(), graphs=())
+            self._add_part(position, lent._replace(is_part=not lent.graphs))
+            again[name] = old
+        return again
+
     def usable(self) -> Iterator[tuple[int, Image]]:
         """Each image with its position. A training image with nothing to learn from is dropped."""
         for position, image in self._all():
-            if image.split in ("", "train") and not (image.captions or image.graphs):
+            if image.split in ("", "train") and not (image.captions or image.graphs or image.boxed):
                 self._drop(Dropped(image.where, "no captions, objects or relations to train on"))
             else:
                 yield position, image
@@ -114,14 +133,15 @@ class Staging:
                 position,
                 path=own,
                 split=image.split or "train",
-                annotated=image.annotations is not None,
+                annotated=-1 if image.boxed else image.annotations is not None,
                 draw=hashlib.sha256(_bytes(image.key.id)).digest()[:8],
             )
 
     def set_validation_aside(self, count: int | None) -> int:
         """Moves training images to validation, if that has none, and returns how many.
 
-        The choice depends on the ids alone, and prefers images with boxed triples.
+        The choice depends on the ids alone, and prefers images with boxed triples to measure,
+        and without any to learn from.
         """
         sizes = self.sizes()
         if count is None:

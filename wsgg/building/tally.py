@@ -25,15 +25,17 @@ class Tally:
     def add(self, image: Image, graphs: Sequence[TextGraph], proposals: int) -> None:
         """Counts one image, with its text graphs and its number of proposals."""
         is_parsed = image.is_parsed
+        every = [*graphs, *([image.boxed.graph] if image.boxed else [])]
         self.proposals[proposals] += 1
         self.totals.update(
             images=1,
-            graphs=len(graphs),
+            graphs=len(every),
             captions=len(graphs) if is_parsed else 0,
-            related=sum(bool(graph.edges) for graph in graphs),
+            boxed=bool(image.boxed),
+            related=sum(bool(graph.edges) for graph in every),
             long=sum(len(caption) > limits.CAPTION for caption in image.captions),
         )
-        for graph in graphs:
+        for number, graph in enumerate(every):
             if len(graph.nodes) > limits.NODES or len(graph.edges) > limits.EDGES:
                 most = f"{limits.NODES} objects and {limits.EDGES} relations"
                 raise UserError(f"{image.where}: its graph is past the limit of {most}")
@@ -41,7 +43,7 @@ class Tally:
                 self.entities[normalize(name)] += 1
                 self.attributes.update(map(normalize, attributes))
             self.predicates.update(normalize(predicate) for _, predicate, _ in graph.edges)
-            self.uses.add(graph, is_parsed)
+            self.uses.add(graph, is_parsed and number < len(graphs))
         for s, predicate, o in image.annotations.words if image.annotations else ():
             self.triples[normalize(s), normalize(predicate), normalize(o)] += 1
             self.uses.add(TextGraph([s, o], [(0, predicate, 1)]), is_parsed=False)

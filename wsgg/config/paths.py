@@ -42,6 +42,7 @@ def without_folders(pipeline: Pipeline) -> Pipeline:
     bare = copy.deepcopy(pipeline)
     _change_data(bare, lambda path, _: os.path.basename(path))
     bare.data_dir = "."
+    bare.eval_config.ClearField("photos_dir")
     return bare
 
 

@@ -51,7 +51,7 @@ class Proposals(NamedTuple):
 
 
 class TextGraphs(NamedTuple):
-    """One text graph for each image, as word ids. All is int32 but for the last two.
+    """One text graph for each image, as word ids. All is int32 but for the last three.
 
     Padding has word 0 and refers to the last node, which is never a real one.
     """
@@ -67,6 +67,7 @@ class TextGraphs(NamedTuple):
     attribute_nodes: Array  # [A]
     attribute_targets: Array  # float32 [A]: 1 for a known word's first mention on its node
     edge_draws: Array  # float32 [K, 2]: random numbers in [0, 1), for choosing negatives
+    node_boxes: Array  # float32 [M, 4]: where a user has said that the node is, or zeros
 
     @classmethod
     def spec(cls) -> "TextGraphs":
@@ -75,6 +76,7 @@ class TextGraphs(NamedTuple):
             slot_nodes=tf.TensorSpec([None, None], tf.int32),
             attribute_targets=tf.TensorSpec([None]),
             edge_draws=tf.TensorSpec([None, 2]),
+            node_boxes=tf.TensorSpec([None, 4]),
         )
 
 

@@ -98,6 +98,7 @@ class RecordReader:
                 self.proposals(record)
                 if with_text:
                     record.text_graphs()
+                    record.node_boxes()
             first = self.files.name(indices()[0])
             raise UserError(f"{first}, or another of its batch: {error.message}") from error
         except (tf.errors.DataLossError, tf.errors.NotFoundError) as error:

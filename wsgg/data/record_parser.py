@@ -41,15 +41,17 @@ class BatchParser:
         vocabulary: Vocabulary,
         parse_attributes: bool,
         with_label_ids: Callable[[Proposals], Proposals],
+        node_boxes: bool = False,
     ) -> None:
         self._options, self._capacity = options, capacity
+        self._keys = [*_proposal_keys(options), *_TEXT_KEYS, *[records.NODE_BOXES] * node_boxes]
         self._words, self._parse_attributes = Lookup(vocabulary), parse_attributes
         self._with_label_ids = with_label_ids
 
     def __call__(self, serialized: tf.Tensor, seeds: tf.Tensor) -> Batch:
         """Records [R], and an int64 for each that decides all its draws. R is at most B."""
         options, capacity = self._options, self._capacity
-        fields = _parse(serialized, [*_proposal_keys(options), *_TEXT_KEYS])
+        fields = _parse(serialized, self._keys)
         proposals = _proposals(fields, options, capacity.images, capacity.proposals)
         text = self._text(fields, seeds, proposals.counts[: tf.size(seeds)] > 0)
         return Batch(self._with_label_ids(proposals), text)
@@ -93,6 +95,7 @@ class BatchParser:
             attribute_nodes=_pad(owners, attribute_size, spare),
             attribute_targets=_pad(targets, attribute_size),
             edge_draws=_pad(_uniform(tf.gather(seeds, edges.images), edges.places), edge_size),
+            node_boxes=_pad(nodes.boxes(), node_size),
         )
 
     def _words_of(self, nodes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -137,6 +140,16 @@ class _Parts:
         """Their values under a key."""
         _check(tf.equal(self._fields[key].row_splits, self._fields[self._key].row_splits))
         return tf.gather(self._fields[key].values, self._rows)
+
+    def boxes(self) -> tf.Tensor:
+        """[nodes, 4], with zeros for a record that has none, or if they aren't read."""
+        if (given := self._fields.get(records.NODE_BOXES)) is None:
+            return tf.zeros([tf.size(self._rows), 4])
+        lengths = given.row_lengths()
+        _check((lengths == 0) | (lengths == 4 * self._fields[self._key].row_lengths()))
+        rows = tf.gather(given.row_splits[:-1] // 4 + self.start_in_record, self.images)
+        rows = tf.where(tf.gather(lengths, self.images) > 0, rows + self.places + 1, 0)
+        return tf.gather(tf.pad(tf.reshape(given.values, [-1, 4]), [[1, 0], [0, 0]]), rows)
 
 
 def _proposal_keys(options: CaptionGraphReader) -> list[str]:

@@ -28,6 +28,7 @@ NODES = "caption_graph/nodes"
 EDGES = "caption_graph/edges"
 SENDERS = "caption_graph/senders"
 RECEIVERS = "caption_graph/receivers"
+NODE_BOXES = "caption_graph/node_boxes"
 N_RELATION = "scene_graph/n_relation"
 SUBJECT = "scene_graph/subject"
 PREDICATE = "scene_graph/predicate"
@@ -47,7 +48,7 @@ TYPES = {
         [NAME, FILE, EXTRACTOR, LABEL, CAPTION, NODES, EDGES, SUBJECT, PREDICATE, OBJECT, ENTITY],
         np.str_,
     ),
-    **dict.fromkeys([FEATURE, SCORE], np.float32),
+    **dict.fromkeys([FEATURE, SCORE, NODE_BOXES], np.float32),
     **{
         key: np.float32
         for prefix in (PROPOSAL, SUBJECT, OBJECT, ENTITY)
@@ -95,6 +96,11 @@ class Record:
             )
         return boxes[:most], features.reshape(-1, width)[:most]
 
+    def all_proposals(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same, however many and however wide."""
+        count = self._count(N_PROPOSAL)
+        return self.proposals(len(self._floats(FEATURE)) // count if count else 1, count)
+
     def detections(self) -> tuple[list[str], np.ndarray] | None:
         """The detector's labels and scores, if it has both for every proposal."""
         labels, scores = self._texts(LABEL), self._floats(SCORE)
@@ -128,6 +134,13 @@ class Record:
             graphs.append(TextGraph(nodes[node : node + node_count], own))
             node, edge = node + node_count, edge + edge_count
         return graphs
+
+    def node_boxes(self) -> np.ndarray | None:
+        """[nodes, 4]: the boxes to learn from, for all its graphs in a row, if it has any."""
+        if not len(values := self._floats(NODE_BOXES)):
+            return None
+        self._expect(NODE_BOXES, values, 4 * len(self._texts(NODES)), NODES)
+        return values.reshape(-1, 4)
 
     def annotations(self) -> BoxedTriples:
         """Its annotated triples with their boxes, which recall is measured on."""
@@ -206,10 +219,12 @@ def serialize(
     name: str = "",
     file: str = "",
     extractor: str = "",
+    node_boxes: np.ndarray | None = None,
 ) -> bytes:
     """One image's record, from its proposals' `boxes` [N, 4] and `features` [N, D].
 
     `name` is an id that isn't an integer. `labels` and `scores`, N each, are the detector's.
+    `node_boxes` has a row for each node of all the graphs: its box to learn from, or zeros.
     """
     example = tf.train.Example()
     fields = example.features.feature
@@ -251,6 +266,8 @@ def serialize(
         add_texts(EDGES, [edge[1] for edge in edges])
         add_ints(RECEIVERS, [first + edge[2] for edge in edges])
         first += len(nodes)
+    if node_boxes is not None:
+        add_floats(NODE_BOXES, node_boxes)
     if annotations is not None:
         add_ints(N_RELATION, [len(annotations.words)])
         for column, key in enumerate((SUBJECT, PREDICATE, OBJECT)):

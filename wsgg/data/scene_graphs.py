@@ -46,6 +46,9 @@ class BoxedTriples(NamedTuple):
         return (((s, a), (o, b)) for (s, _, o), (a, b) in zip(self.words, listed, strict=True))
 
 
+NO_TRIPLES = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
+
+
 class BoxedObjects(NamedTuple):
     """All of an image's annotated objects, in a relation or not."""
 

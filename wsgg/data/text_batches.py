@@ -28,6 +28,7 @@ class TextBatches:
         vocabulary: Vocabulary,
         parse_attributes: bool,
         with_label_ids: Callable[[Proposals], Proposals],
+        node_boxes: bool = False,
     ) -> None:
         self.reader = reader
         sizes, self.sample_has_known_words = [], False
@@ -41,7 +42,7 @@ class TextBatches:
             self.sample_has_known_words |= any(vocabulary.id(name) for name, _ in nodes)
         self.capacity = Capacity.estimate(np.array(sizes), images)
         self._parse = BatchParser(
-            reader.options, self.capacity, vocabulary, parse_attributes, with_label_ids
+            reader.options, self.capacity, vocabulary, parse_attributes, with_label_ids, node_boxes
         )
 
     def shuffled(self, seed: int, steps: range, replicas: range) -> Iterator[list[Batch]]:

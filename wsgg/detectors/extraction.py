@@ -170,9 +170,7 @@ class _Piece(NamedTuple):
     boxes: Boxes | None
 
 
-@functools.lru_cache(1)
-def _workers_detector(origin: Any) -> Detector:
-    return Origin.create(origin)
+_workers_detector: Any = functools.lru_cache(1)(Origin.create)
 
 
 def _on_worker(piece: _Piece) -> None:

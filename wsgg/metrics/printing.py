@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from wsgg.metrics.recall import CUTOFFS, PredicateRecall
 from wsgg.utils import files
+from wsgg.utils.text import as_cell
 
 _KINDS = {"recall": "", "mean recall": "mean_", "zero-shot recall": "zero_shot_"}
 _AVERAGES = {"per image": "per_image_", "pooled": ""}
@@ -103,7 +104,7 @@ def predicates_csv(rows: Sequence[PredicateRecall]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["predicate", "count", *(rows[0].recalls if rows else ())])
     for predicate, count, recalls in rows:
-        # With a quote before it, a spreadsheet doesn't take it for a formula.
-        name = f"'{predicate}" if predicate.startswith(("=", "+", "-", "@")) else predicate
-        writer.writerow([name, count, *(f"{value:.4f}" for value in recalls.values())])
+        writer.writerow(
+            [as_cell(predicate), count, *(f"{value:.4f}" for value in recalls.values())]
+        )
     return text.getvalue()

@@ -9,14 +9,12 @@ import numpy as np
 from wsgg.data import names
 from wsgg.data.graph_lines import Graph, whole
 from wsgg.data.names import Key
-from wsgg.data.scene_graphs import BoxedTriples, normalize
+from wsgg.data.scene_graphs import NO_TRIPLES, BoxedTriples, normalize
 from wsgg.metrics.grounding_accuracy import GroundingAccuracy
 from wsgg.metrics.recall import CUTOFFS, Recall, Words, text_triples, under_constraint
 from wsgg.sources.image import Image
 from wsgg.utils import boxes
 from wsgg.utils.errors import UserError
-
-_NOTHING = BoxedTriples([], np.zeros((0, 4)), np.zeros((0, 4)))
 
 
 class Protocol(NamedTuple):
@@ -57,13 +55,11 @@ def score(
 
     Relations are ranked as they are listed or, if all of an image's have a score, by that.
     """
-    if not any(truth.annotations for truth in truths.values()):
-        raise UserError("no annotated relation has boxes, so there is nothing to recall")
     scores = Scores(Recall(protocol.predicates), {}, collections.Counter())
     grounding, has_groundings, done = GroundingAccuracy(), False, dict[Key, str]()
 
     def add(truth: Image, triples: BoxedTriples, found: np.ndarray, node_boxes: list) -> None:
-        true = truth.annotations or _NOTHING
+        true = truth.annotations or NO_TRIPLES
         if protocol.in_pixels:
             true = _in_pixels(true, truth, inside=bool(protocol.predicates))
             triples, found = _in_pixels(triples, truth), _pixels(found, truth)
@@ -97,7 +93,7 @@ def score(
     for key, truth in truths.items():
         if key not in done:
             scores.counts["missing"] += 1
-            add(truth, _NOTHING, np.zeros((0, 4)), [])
+            add(truth, NO_TRIPLES, np.zeros((0, 4)), [])
     return scores._replace(grounding=grounding.result() if has_groundings else {})
 
 

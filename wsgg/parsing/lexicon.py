@@ -153,8 +153,8 @@ BODY_PARTS = listed(
 )
 LIMBS = listed("hand arm foot leg paw head tongue")
 PARTS = BODY_PARTS | listed(
-    """tire engine trunk roof window door wheel handle facade screen sleeve lid stripe spot shadow surface spire
-    dome"""
+    """tire engine trunk roof window door wheel handle facade screen sleeve lid stripe spot shadow
+    surface spire dome"""
 )
 
 # Verbs, in their plain form unless they are participles.

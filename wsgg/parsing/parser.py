@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 
 from wsgg.data.scene_graphs import TextGraph, join_node, plain
 from wsgg.parsing import cleaning, english, language
-from wsgg.utils import limits
+from wsgg.utils import limits, runtime
 from wsgg.utils.errors import UserError
 from wsgg.utils.threads import map_ahead
 
@@ -148,5 +148,6 @@ def _follow_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
+    runtime.without_pytorch()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()

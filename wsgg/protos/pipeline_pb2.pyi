@@ -132,22 +132,26 @@ class EvalConfig(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     START_DELAY_SECS_FIELD_NUMBER: _builtins.int
     THROTTLE_SECS_FIELD_NUMBER: _builtins.int
+    PHOTOS_DIR_FIELD_NUMBER: _builtins.int
     steps: _builtins.int
     """Validation reads the first steps x batch_size images. Unset: all."""
     start_delay_secs: _builtins.int
     """How long an evaluator task waits before it starts."""
     throttle_secs: _builtins.int
     """The least time between two validations. The last checkpoint is always validated."""
+    photos_dir: _builtins.str
+    """If the records' photos are in this folder, TensorBoard's samples are drawn on them."""
     def __init__(
         self,
         *,
         steps: _builtins.int | None = ...,
         start_delay_secs: _builtins.int | None = ...,
         throttle_secs: _builtins.int | None = ...,
+        photos_dir: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["start_delay_secs", b"start_delay_secs", "steps", b"steps", "throttle_secs", b"throttle_secs"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["photos_dir", b"photos_dir", "start_delay_secs", b"start_delay_secs", "steps", b"steps", "throttle_secs", b"throttle_secs"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["start_delay_secs", b"start_delay_secs", "steps", b"steps", "throttle_secs", b"throttle_secs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["photos_dir", b"photos_dir", "start_delay_secs", b"start_delay_secs", "steps", b"steps", "throttle_secs", b"throttle_secs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -30,6 +30,7 @@ class Image(NamedTuple):
     features: pathlib.Path | None = None  # its folder of features, if it has one of its own
     size: tuple[int, int] | None = None  # width and height
     text_graphs: Any = None  # JSON Lines' boxes for grounding accuracy, as they were given
+    boxed: "BoxedGraph | None" = None  # a graph to learn from, boxes included
 
     @property
     def is_parsed(self) -> bool:
@@ -40,6 +41,13 @@ class Image(NamedTuple):
     def key(self) -> Key:
         """Its id and its file, for finding its photo."""
         return Key(str(self.id), self.file)
+
+
+class BoxedGraph(NamedTuple):
+    """A text graph with a box [M, 4] for each node. Zeros stand for none."""
+
+    graph: TextGraph
+    boxes: np.ndarray
 
 
 class Dropped(NamedTuple):
@@ -85,6 +93,7 @@ def joined(parts: Sequence[Image]) -> Image:
         captions=[caption for part in parts for caption in part.captions if caption.strip()],
         graphs=parsed or [graph for part in parts for graph in part.graphs],
         is_part=bool(parsed),
+        boxed=next((part.boxed for part in parts if part.boxed), None),
     )
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from wsgg.data import graph_lines
 from wsgg.data.graph_lines import Graph
 from wsgg.data.scene_graphs import TextGraph, text_to_json, to_json
-from wsgg.sources.image import Image
+from wsgg.sources.image import BoxedGraph, Image
 from wsgg.utils.errors import UserError
 
 
@@ -35,6 +37,14 @@ def images(graphs: Iterable[Graph], reparse: bool = False) -> Iterator[Image]:
             size=(fields["width"], fields["height"]) if has_size else None,
             text_graphs=fields.get("text_graphs"),
         )
+
+
+def to_learn_from(graphs: Iterable[Graph]) -> Iterator[Image]:
+    """Each graph with its boxes, as a part of its image."""
+    for graph in graphs:
+        boxes = np.reshape([each.get("box") or [0] * 4 for each in graph.objects], (-1, 4))
+        boxed = BoxedGraph(graph.text_graph(), boxes) if graph.objects else None
+        yield Image(graph.id, graph.where, graph.split, graph.key.file, is_part=True, boxed=boxed)
 
 
 def fields(image: Image) -> dict[str, Any]:

@@ -128,18 +128,16 @@ class ModelFolder:
             _log.warning("%s; doing without it", error)
             return None
 
-    def offer_best(self, candidate: Checkpoint) -> bool:
-        """Keeps a validated checkpoint, unless the best has more recall by the same measure."""
+    def offer_best(self, candidate: Checkpoint, margin: float = 0) -> bool:
+        """Keeps a validated checkpoint, unless the best has more recall by the same measure.
+
+        In a tie the later one wins, as it has trained for longer. Within `margin` it is a tie.
+        """
         with self._lock("best.lock", 0):
-            best = self.best()
-            # In a tie the later one wins, as it has trained for longer.
-            comparable = best and best.validation == candidate.validation
-            if (
-                best
-                and comparable
-                and (best.recall, best.step) > (candidate.recall, candidate.step)
-            ):
-                return False
+            if (best := self.best()) and best.validation == candidate.validation:
+                lead = best.recall - candidate.recall
+                if lead > margin or (best.step > candidate.step and lead >= -margin):
+                    return False
             checkpoints.write(self._best, dataclasses.replace(candidate, optimizer={}, updates=0))
             return True
 

@@ -9,7 +9,7 @@ from wsgg.config import checks
 from wsgg.metrics import printing
 from wsgg.models.base.model import Evaluation, TestOptions
 from wsgg.models.experiment import Experiment
-from wsgg.training import cluster
+from wsgg.training import cluster, transfer
 from wsgg.training.loop import Trainer
 from wsgg.training.validation import Validator
 from wsgg.utils import files
@@ -18,7 +18,12 @@ from wsgg.utils.errors import UserError
 _log = logging.getLogger(__name__)
 
 
-def train(experiment: Experiment, place: cluster.Place, validate: bool = True) -> None:
+def train(
+    experiment: Experiment,
+    place: cluster.Place,
+    validate: bool = True,
+    init_from: str | None = None,
+) -> None:
     """Trains to max_steps on the devices of `place` or, in an evaluator task, validates."""
     folder, pipeline, task = experiment.folder, experiment.pipeline, place.task
     checks.check_training(pipeline)
@@ -27,14 +32,24 @@ def train(experiment: Experiment, place: cluster.Place, validate: bool = True) -
             f"{folder}: holds checkpoints of the original; "
             "convert one with `python -m wsgg.import_checkpoint`"
         )
+    start = None
+    if init_from and not folder.has_model():  # With a model, the same command resumes.
+        start = transfer.source(init_from, experiment)
+        experiment = transfer.with_frozen_words(experiment, start)
+    elif init_from:
+        _log.info("%s has a model already, so --init_from isn't used", folder)
     if task.type == "evaluator":
-        Validator(experiment).watch()
+        (validator := Validator(experiment)).watch()
+        validator.conclude()
         return
     validate &= experiment.model_class.can_validate(pipeline)
     validate &= "evaluator" not in task.cluster
     try:
-        trainer = Trainer(experiment, place)
-        trainer.run(Validator(experiment) if validate and task.rank == 0 else None)
+        trainer = Trainer(experiment, place, start)
+        own = Validator(experiment) if validate and task.rank == 0 else None
+        trainer.run(own)
+        if own:
+            own.conclude()
     except tf.errors.ResourceExhaustedError as error:
         raise UserError("out of memory; lower train_reader's batch_size") from error
     except tf.errors.OpError as error:

@@ -15,7 +15,7 @@ from wsgg.data import vocabulary
 from wsgg.models.experiment import Experiment
 from wsgg.storage import checkpoints
 from wsgg.storage.checkpoints import Checkpoint
-from wsgg.training import cluster
+from wsgg.training import cluster, transfer
 from wsgg.training.step import Step, StepResult
 from wsgg.training.summaries import Summaries
 from wsgg.training.validation import Validator
@@ -28,7 +28,11 @@ _log = logging.getLogger(__name__)
 class Trainer:
     """Trains any registered model. Constructing one checks the input, and writes nothing."""
 
-    def __init__(self, experiment: Experiment, place: cluster.Place) -> None:
+    def __init__(
+        self, experiment: Experiment, place: cluster.Place, start: Experiment | None = None
+    ) -> None:
+        """A new run begins with what the model `start` has learnt."""
+        self._start = start
         self._task, self._strategy = task, strategy = place
         self._is_chief = task.rank == 0
         if task.trainers > 1:  # Only the chief has the folder, whose words the weights are for.
@@ -87,6 +91,8 @@ class Trainer:
                     _log.info("The checkpoint has no state for this optimizer: it starts anew")
             else:
                 self.model.start_training()
+                if self._start:
+                    transfer.copy_weights(self._start.trained_model(), self.model)
             self._folder.save_setup(self._experiment.pipeline, self._experiment.words)
             self._summaries.text(self._done, "config", config.to_text(self._experiment.pipeline))
         if self._task.trainers > 1:

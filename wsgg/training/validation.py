@@ -1,15 +1,23 @@
 """Validates checkpoints, and keeps the best by its model's own score."""
 
+import contextlib
 import dataclasses
+import functools
 import hashlib
 import logging
+import pathlib
 import time
 
+from PIL import Image
+
 from wsgg import config
-from wsgg.models.base.model import Evaluation
+from wsgg.data import photo_files
+from wsgg.data.names import Names
+from wsgg.models.base.model import Evaluation, Sample
 from wsgg.models.experiment import Experiment
 from wsgg.storage.checkpoints import Checkpoint
 from wsgg.training.summaries import Summaries
+from wsgg.utils.errors import UserError
 from wsgg.visualize import drawing
 
 _log = logging.getLogger(__name__)
@@ -26,6 +34,7 @@ class Validator:
         self._evaluator = self._model.validation()
         self._summaries = Summaries(self._folder.path / "eval")
         self._last_time = -float("inf")
+        self._best: tuple[int, Evaluation] | None = None  # with its step
 
         measure = [*config.settings(pipeline.model), *self._evaluator.identity]
         self._digest = hashlib.sha256(repr(measure).encode()).hexdigest()
@@ -57,9 +66,34 @@ class Validator:
         _log.info("step %d: validation %s", step, f"{result}, the best so far" if kept else result)
         self._summaries.scalars(step, evaluation.metrics)
         self._summaries.scalars(step, losses, "losses/")
-        for number, (predicted, annotated) in enumerate(evaluation.samples):
-            pictures = drawing.draw(predicted, "Predicted"), drawing.draw(annotated, "Ground truth")
-            self._summaries.picture(step, f"samples/{number}", drawing.side_by_side(pictures))
+        for number, sample in enumerate(evaluation.samples):
+            self._summaries.picture(step, f"samples/{number}", self._picture(sample))
+
+    def conclude(self) -> None:
+        """Says how the best checkpoint, which `predict` will use, compares with the starter."""
+        if best := self._folder.best():
+            is_known = self._best and self._best[0] == best.step
+            evaluation = self._best[1] if self._best and is_known else self.evaluate(best)
+            if verdict := evaluation.verdict():
+                _log.info("%s", verdict)
+
+    def _picture(self, sample: Sample) -> Image.Image:
+        """On the real photo if that is at hand, and beside any boxed ground truth."""
+        photo = None
+        with contextlib.suppress(UserError):
+            if self._photos and (name := self._photos[1].find(sample.name, "")):
+                photo = photo_files.read(self._photos[0][name], drawing.SIDE).picture
+        pictures = [drawing.draw(sample.predicted, sample.caption or "Predicted", photo)]
+        if sample.annotated.words:
+            pictures.append(drawing.draw(sample.annotated, "Ground truth", photo))
+        return drawing.side_by_side(pictures)
+
+    @functools.cached_property
+    def _photos(self) -> tuple[dict[str, pathlib.Path], Names] | None:
+        folder = pathlib.Path(self._options.photos_dir)
+        if not (self._options.photos_dir and folder.exists()):
+            return None
+        return (photos := photo_files.find(folder)), photo_files.names_of(photos)
 
     def watch(self) -> None:
         """An evaluator task: validates the newest checkpoint, until that is the last."""
@@ -81,4 +115,6 @@ class Validator:
         if evaluation.score is None:
             return False
         scored = dataclasses.replace(checkpoint, recall=evaluation.score, validation=self._digest)
-        return self._folder.offer_best(scored)
+        if is_kept := self._folder.offer_best(scored, evaluation.margin):
+            self._best = checkpoint.step, evaluation
+        return is_kept

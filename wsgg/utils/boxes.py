@@ -1,5 +1,6 @@
 """Boxes are [ymin, xmin, ymax, xmax], as fractions of the image."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -35,3 +36,10 @@ def check(boxes: np.ndarray, where: str) -> None:
                 f"{where}: the box [{box}] {problem}; "
                 f"a box is [{', '.join(SIDES)}], as fractions of the image"
             )
+
+
+def to_text(box: Sequence[float], width: float | None, height: float | None) -> str:
+    """For people: "(x 10-90, y 5-60)", in pixels if the photo's size is known."""
+    scaled = np.multiply(box, [height or 1, width or 1] * 2)
+    top, left, bottom, right = (f"{side:.{0 if width else 2}f}" for side in scaled)
+    return f"(x {left}-{right}, y {top}-{bottom})"

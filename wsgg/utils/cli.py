@@ -104,7 +104,16 @@ WORKERS = flags.DEFINE_integer(
     "workers", None, "Processes that parse. Default: one per core, up to 32.", lower_bound=1
 )
 OUTPUT_DIR = flags.DEFINE_string("output_dir", None, "The folder to write.")
-OUTPUT = flags.DEFINE_string("output", None, "The file to write: JSON Lines, or for score a CSV.")
+OUTPUT = flags.DEFINE_string(
+    "output", None, "The file to write. Graphs are JSON Lines, unless it ends in .csv or .parquet."
+)
+DRAW = flags.DEFINE_string("draw", None, "A folder for a picture of each graph.")
+DRAW_FORMAT = flags.DEFINE_enum("draw_format", "png", ["png", "svg"], "Of those pictures.")
+REPORT = flags.DEFINE_string("report", None, "An HTML page to explore the graphs in.")
+TOP = flags.DEFINE_integer(
+    "top", None, "So many relations, as a readable graph. For search: so many photos (10)."
+)
+QUERY = flags.DEFINE_string("query", None, "An English sentence, such as 'a dog on a sofa'.")
 _IMPORTS = flags.DEFINE_list(
     "imports", [], "Your own Python modules, which register a model, a detector or a format."
 )

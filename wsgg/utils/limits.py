@@ -4,6 +4,7 @@ PROPOSALS = 2048  # kept per image
 NODES = 4096  # per text graph
 EDGES = 16384  # per text graph
 GLAT_NODES = 2048  # entities and predicates, per graph
+QUERY_NODES = 6  # things in a search, and relations
 CAPTION = 5000  # characters that are parsed
 PIXELS = 150_000_000  # per photo
 PIXELS_COSTLY = 75_000_000  # The decoders of WebP, AVIF and HEIC hold up to four copies.

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import sys
 import threading
 from collections.abc import Iterator
 
@@ -63,6 +64,11 @@ def keeping_random_state() -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+
+
+def without_pytorch() -> None:
+    """For a process that only parses. spaCy would otherwise take seconds to import it, unused."""
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
 
 
 def use_full_float32() -> None:

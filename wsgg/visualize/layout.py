@@ -1,4 +1,4 @@
-"""Where a small graph's nodes, arrows and labels go, so that few of them touch."""
+"""Where a small graph's nodes, arrows and labels go, so that no labels touch."""
 
 import itertools
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 
 _STEPS = np.linspace(0, 1, 41)[:, None]
 _LABEL_PLACES = (20, 16, 24, 13, 27, 10, 30)  # steps along the arrow, the best first
+_SHIFTS = np.mgrid[-120:121:12, -210:211:7].reshape(2, -1).T
 
 
 class Layout(NamedTuple):
@@ -65,7 +66,21 @@ def arrange(
     for number, (s, o) in enumerate(edges):
         hidden = sum(_inside(arrows[number], centres[end], sizes[end] + 4) for end in (s, o))
         arrows[number] = arrows[number][hidden == 0]
-    return Layout(centres, arrows, np.reshape(labels, (-1, 2)))
+    places = apart([*centres, *labels], [*sizes, *label_sizes], room)
+    return Layout(places[:count], arrows, places[count:])
+
+
+def apart(
+    wanted: Sequence[np.ndarray], sizes: Sequence[np.ndarray], room: np.ndarray
+) -> np.ndarray:
+    """Centres [N, 2] for labels: each in turn takes the free place nearest to the one it wants."""
+    placed = np.zeros((len(wanted), 2))
+    for number, (centre, size) in enumerate(zip(wanted, sizes, strict=True)):
+        options = (centre + _SHIFTS).clip(size / 2, room - size / 2)
+        reach = (size + np.reshape(sizes[:number], (-1, 2))) / 2
+        touches = (abs(options[:, None] - placed[:number]) < reach).all(axis=2).any(axis=1)
+        placed[number] = options[np.argmin(np.hypot(*(options - centre).T) + 1e6 * touches)]
+    return placed
 
 
 def _inside(points: np.ndarray, centre: np.ndarray, size: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Runs a generator over a reader's records, on one device, for its recall and its losses."""
 
 import collections
+import functools
 import itertools
 import logging
 from collections.abc import Iterator
@@ -12,23 +13,26 @@ from wsgg import config
 from wsgg.data import tasks
 from wsgg.data.batches import Batch, Proposals
 from wsgg.data.reader import RecordReader
-from wsgg.data.records import Record
+from wsgg.data.records import FILE, Record
 from wsgg.data.scene_graphs import BoxedTriples
 from wsgg.data.text_batches import TextBatches
 from wsgg.decoding import outputs
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.mean import Mean
-from wsgg.metrics import printing
+from wsgg.metrics import caption_recall, printing
+from wsgg.metrics.caption_recall import CaptionRecall
 from wsgg.metrics.grounding_accuracy import GroundingAccuracy, node_boxes
 from wsgg.metrics.recall import Recall, text_triples
+from wsgg.models.base.baselines import Baselines, Measured, add_captions
 from wsgg.models.base.decoder import BaseDecoder
 from wsgg.models.base.grounder import Grounder
-from wsgg.models.base.model import Evaluation, compiled
+from wsgg.models.base.model import Evaluation, Sample, compiled
 from wsgg.utils.errors import UserError
 from wsgg.utils.progress import counted
 
 _log = logging.getLogger(__name__)
 _SAMPLES = 4
+_NOISE = 0.15  # in one image's recall of its captions, between two equally good checkpoints
 _MANY_BOXES = 150  # annotated in one image
 
 
@@ -53,6 +57,7 @@ class RecallEvaluator:
         self._text: TextBatches | None = None
         self._seen: set[tuple[str, ...]] | None = None
         self._has_read_training = False
+        self._baselines = Baselines(decoder, reader, self._predictions_of)
 
     def decode(
         self, proposals: Proposals, names: tf.Tensor | None = None
@@ -70,20 +75,56 @@ class RecallEvaluator:
         """Recall over all of the reader's records, with the model's present weights."""
         self.decoder.refresh()
         recalls: dict[str, Recall] = collections.defaultdict(Recall)
-        samples: list[tuple[BoxedTriples, BoxedTriples]] = []
+        samples, captions = list[Sample](), CaptionRecall()
         for record, boxes, stages in counted(self.predictions(), len(self.reader)):
             annotations = record.annotations()
             for name in stages.keys() & {"initial", "final", *self.decoder.stages}:
                 constrained = stages.get(f"constrained {name}", stages[name])
                 choices = boxes if name == "final" else None
                 recalls[name].add(annotations, stages[name], choices, constrained)
-            if annotations.words and len(samples) < _SAMPLES:
-                samples.append((stages["final"], annotations))
+            add_captions(captions, record, stages["final"])
+            if len(samples) < _SAMPLES and (annotations.words or not recalls["final"].triples):
+                name, caption = (
+                    record.text(FILE) or str(record.id()),
+                    "".join(record.captions()[:1]),
+                )
+                samples.append(Sample(name, stages["final"], annotations, caption))
 
+        told = self._by_captions(captions)
+        evaluation = self._by_boxes(recalls) if recalls["final"].annotated_images else told
+        if evaluation is not told:
+            report = "\n\n".join(filter(None, [evaluation.report, told.report]))
+            evaluation = evaluation._replace(
+                metrics=evaluation.metrics | told.metrics, report=report
+            )
+        verdict = functools.partial(self._baselines.verdict, Measured(recalls["final"], captions))
+        return evaluation._replace(samples=samples, verdict=verdict)
+
+    def _by_captions(self, captions: CaptionRecall) -> Evaluation:
+        if not (own := captions.result()):
+            return Evaluation(
+                {}, None, "without recall, as no image has boxed or captions' triples"
+            )
+        others, name = self._baselines.by_captions(), caption_recall.CHOOSING
+        metrics = {f"metrics/{key}": value for key, value in own.items()}
+        for system, values in others.items():
+            metrics |= {f"metrics/{system}_{key}": value for key, value in values.items()}
+
+        def beside_others(key: str) -> str:
+            theirs = ", ".join(f"{system} {values[key]:.1%}" for system, values in others.items())
+            return f"{own[key]:.1%} ({theirs})" if theirs else f"{own[key]:.1%}"
+
+        summary = f"R@50 of captions' triples {beside_others(name)}, "
+        summary += f"own photo first {beside_others('caption_retrieval@1')}"
+        report = caption_recall.table({"model": own, **others})
+        margin = _NOISE / len(captions.recalls) ** 0.5
+        return Evaluation(metrics, own[name], summary, report=report, margin=margin)
+
+    def _by_boxes(self, recalls: dict[str, Recall]) -> Evaluation:
         final = recalls["final"]
         initial = recalls.get("initial", final).result()
         own = final.all_protocols(self._seen_of(final))
-        if self._grounder and final.annotated_images:
+        if self._grounder:
             own |= self._grounding(self._grounder)
         others = {
             name: recalls[name].all_protocols() for name in self.decoder.stages if name in recalls
@@ -92,8 +133,6 @@ class RecallEvaluator:
         metrics |= {f"metrics/{name}": value for name, value in own.items()}
         for stage, values in {"initial": initial, **others}.items():
             metrics |= {f"metrics/{stage}_{name}": value for name, value in values.items()}
-        if not final.annotated_images:
-            return Evaluation(metrics, None, "without recall, as no image has boxed triples")
 
         def both(values: dict[str, float]) -> str:
             name = "scene_graph_per_image_recall@"
@@ -104,14 +143,14 @@ class RecallEvaluator:
         task = tasks.TITLES.get(self.reader.task, "the records' proposals")
         report = printing.table(own, f"{task}; IoU of 0.5 on both boxes, as the original has it")
         if others:
-            systems = {self.decoder.stages[name]: values for name, values in others.items()} | {
-                "fused": own
-            }
-            report += f"\n\n{printing.comparison(systems)}"
+            systems = {self.decoder.stages[name]: values for name, values in others.items()}
+            report += f"\n\n{printing.comparison(systems | {'fused': own})}"
         predicates = printing.predicates_csv(final.per_predicate())
-        return Evaluation(
-            metrics, metrics["metrics/accuracy"], summary, samples, report, predicates
-        )
+        return Evaluation(metrics, metrics["metrics/accuracy"], summary, (), report, predicates)
+
+    def _predictions_of(self, other: BaseDecoder) -> Iterator[tuple[Record, BoxedTriples]]:
+        found = RecallEvaluator(other, self.reader).predictions()
+        return ((record, stages["final"]) for record, _, stages in found)
 
     def losses(self) -> dict[str, float]:
         """The weighted losses over the predicted words, without dropout; none without text."""

@@ -26,7 +26,7 @@ from wsgg.models.base.decoder import BaseDecoder, Decoding, ModelDecoder
 from wsgg.models.base.evaluator import RecallEvaluator
 from wsgg.models.base.feed import RecordFeed
 from wsgg.models.base.grounder import Grounder, Located
-from wsgg.models.base.model import BaseModel, Evaluation, TestOptions
+from wsgg.models.base.model import BaseModel, Evaluation, TestOptions, WordAxis
 from wsgg.protos.model_pb2 import PreprocessOptions
 from wsgg.protos.pipeline_pb2 import Pipeline
 from wsgg.storage.folder import ModelFolder
@@ -54,6 +54,8 @@ class GraphGenerator(BaseModel):
     infers_roles: ClassVar[bool] = True  # from the training records, if there is no roles_file
     # Whether it can take new words with nothing but its detector. Its exports then hold it too.
     is_open: ClassVar[bool] = False
+    reads_node_boxes: ClassVar[bool] = False  # the `node_boxes` of `TextGraphs`
+    is_baseline = False  # whether it only runs to be compared with, and so has nothing to report
 
     @classmethod
     def check(cls, pipeline: Pipeline) -> None:
@@ -113,6 +115,11 @@ class GraphGenerator(BaseModel):
         self.words = WordTable(self.vocabulary.vectors, options.embedding_trainable, biases)
         self.make_layers()
 
+    def word_axes(self) -> dict[str, WordAxis]:
+        """The word table's. A subclass adds its own."""
+        own = [self.words.vectors, *self.words.free_biases]
+        return {weight.path: (0, self.vocabulary.words) for weight in own}
+
     def with_label_ids(self, proposals: Proposals) -> Proposals:
         """Proposals as the model takes them, with ids for labels. It can't run under XLA."""
         if not self.reader_options.detections:
@@ -138,7 +145,7 @@ class GraphGenerator(BaseModel):
             words, parse = self.vocabulary, self.options.parse_attribute_in_training
         else:
             words, parse = self.vocabularies["closed"], self.options.parse_attribute_in_evaluation
-        return TextBatches(reader, images, words, parse, self.with_label_ids)
+        return TextBatches(reader, images, words, parse, self.with_label_ids, self.reads_node_boxes)
 
     def decoder(self, decoding: Decoding | None = None) -> BaseDecoder:
         """What predicts with the present weights, over the "closed" words."""
@@ -172,5 +179,5 @@ class GraphGenerator(BaseModel):
         evaluator = RecallEvaluator(self.decoder(options.decoding), reader, options.grounding)
         if (evaluation := evaluator.evaluate()).score is None:
             first = reader.files.paths[0]
-            raise UserError(f"{first}: no record has scene_graph/ triples to recall")
+            raise UserError(f"{first}: no record has scene_graph/ triples or captions to recall")
         return evaluation

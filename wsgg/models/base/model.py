@@ -3,7 +3,7 @@
 import base64
 import collections
 import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import keras
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from wsgg.models.base.decoder import Decoding
 
 compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
+WordAxis = tuple[int, Sequence[object]]  # an axis of a weight, and the word of each place on it
 
 
 class Outputs(NamedTuple):
@@ -48,15 +49,26 @@ class Feed(Protocol):
         """For each step, these replicas' shares of a batch that the seed and the step decide."""
 
 
+class Sample(NamedTuple):
+    """One image's prediction, to be looked at."""
+
+    name: str  # of its photo
+    predicted: BoxedTriples
+    annotated: BoxedTriples
+    caption: str
+
+
 class Evaluation(NamedTuple):
     """The result of measuring a model's weights."""
 
     metrics: dict[str, float]
     score: float | None  # what chooses the best checkpoint; None if nothing could be measured
     summary: str  # one line of the main figures, or of why there are none
-    samples: Sequence[tuple[BoxedTriples, BoxedTriples]] = ()  # predictions and annotations
+    samples: Sequence[Sample] = ()
     report: str = ""  # what the test job prints besides
     predicates: str = ""  # a CSV of recall per predicate
+    margin: float = 0.0  # by which an earlier checkpoint must be better, to stay the best
+    verdict: Callable[[], str] = str  # a sentence on how it compares with the starter
 
 
 class Evaluator(Protocol):
@@ -89,6 +101,8 @@ class BaseModel(keras.Model):
     kind: ClassVar[str]  # one of the registry's
     # The endings of the settings that change what is predicted, but not what is learnt.
     prediction_settings: ClassVar[tuple[str, ...]] = ()
+    # The vocabularies that come with its frozen weights, and so with those of `--init_from`.
+    frozen_words: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, pipeline: Pipeline, vocabularies: Vocabularies) -> None:
         super().__init__(name=config.model_name(pipeline).lower())
@@ -151,6 +165,10 @@ class BaseModel(keras.Model):
 
     def start_training(self) -> None:
         """Called before a new run's first step, to start from other weights than random ones."""
+
+    def word_axes(self) -> dict[str, WordAxis]:
+        """The weights that have a part for each word, by their paths, for `--init_from`."""
+        return {}
 
     def loss_weight(self, name: str) -> float:
         """What a loss is multiplied by in the total."""

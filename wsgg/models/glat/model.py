@@ -15,7 +15,7 @@ from wsgg.layers.linear import dense
 from wsgg.layers.mean import Mean
 from wsgg.models import experiment, registry
 from wsgg.models.base.decoder import BaseDecoder, ModelDecoder
-from wsgg.models.base.model import BaseModel, Evaluation, Outputs, TestOptions
+from wsgg.models.base.model import BaseModel, Evaluation, Outputs, TestOptions, WordAxis
 from wsgg.models.base.pair_decoder import PairDecoder
 from wsgg.models.glat import graph_reader, targets
 from wsgg.models.glat.advice import AdvisedDecoder
@@ -96,6 +96,14 @@ class GlatModel(BaseModel):
         self.encoder.build((None, None, width))
         self.node_decoder = dense("node_decoder", width, size)
         self.edge_decoder = dense("edge_decoder", width, 4 * _EDGE_WIDTH, "glorot_uniform")
+
+    def word_axes(self) -> dict[str, WordAxis]:
+        """A word may be both an entity and a predicate, and the first three ids are no words."""
+        first, numbered = self.vocabulary.first_predicate, enumerate(self.vocabulary.words)
+        words = [(word or place, place >= first) for place, word in numbered]
+        decoder = self.node_decoder
+        axes = (self.embedding.embeddings, 0), (decoder.kernel, 1), (decoder.bias, 0)
+        return {weight.path: (axis, words) for weight, axis in axes}
 
     def batch_spec(self) -> NodeBatch:
         """A `NodeBatch` of TensorSpecs."""

@@ -56,7 +56,8 @@ class OpenDecoder(PairDecoder):
         unknown = [vocabulary.words[row] for row in asked if not self.is_predicate[row]]
         if len(unknown) == len(asked):
             raise UserError(f"the model knows none of the predicates, such as {unknown[0]!r}")
-        if unknown := [word for word in unknown if word in vocabulary.roles]:
+        unknown = [word for word in unknown if word in vocabulary.roles]
+        if unknown and not model.is_baseline:
             _log.warning("It can't predict, unless it is trained on them: %s", ", ".join(unknown))
 
     def fold(self) -> list[Ends]:

@@ -14,12 +14,14 @@ from wsgg.layers.word_table import OtherWords
 from wsgg.models.base import matching
 from wsgg.models.base.model import Outputs
 from wsgg.models.open_vocabulary.pairs import End, Ends
+from wsgg.utils.boxes import pairwise_iou
 
 if TYPE_CHECKING:
     from wsgg.models.open_vocabulary.model import Named, OpenVocabularyModel
 
 _DRAWN = 64  # pairs for each image, that stand for all of its pairs
 _ATTRIBUTE_WEIGHT = 0.5  # in the matching
+_SAME_BOX, _BOX_WEIGHT = 0.5, 8.0  # an IoU, and its weight in the matching
 _NODES = 8  # about an image's, so that losses and their gradients are near 1
 
 
@@ -47,6 +49,10 @@ def of(
     logits = (tf.math.log_sigmoid(own) + tf.math.log_sigmoid(prior)) / 2
     logits = tf.stop_gradient(logits + _ATTRIBUTE_WEIGHT * attributes) / model.options.temperature
     usable = tf.gather(proposals.real(), text.node_images) & (text.node_words > 0)[:, None]
+    # A node that has a box may only be matched to what lies there, the closer the better.
+    overlaps = pairwise_iou(text.node_boxes[:, None], boxes, tf)[:, 0]
+    usable &= (overlaps >= _SAME_BOX) | tf.reduce_all(text.node_boxes == 0, 1, keepdims=True)
+    logits += _BOX_WEIGHT * overlaps
     by_names = matching.one_to_one(logits, usable, text)
     best = matching.candidates(by_names)
     candidates = End(*(take(each, tf.maximum(best, 0)) for each in nodes))

@@ -24,7 +24,7 @@ from wsgg.layers.word_table import OtherWords
 from wsgg.models import registry
 from wsgg.models.base.generator import GraphGenerator
 from wsgg.models.base.grounder import Located
-from wsgg.models.base.model import Outputs
+from wsgg.models.base.model import Outputs, WordAxis
 from wsgg.models.open_vocabulary import grounding, losses, names, predicates, words
 from wsgg.models.open_vocabulary.decoder import OpenDecoder
 from wsgg.models.open_vocabulary.pairs import (
@@ -71,7 +71,8 @@ class OpenVocabularyModel(GraphGenerator):
 
     options: OpenVocabulary
     decoder_class = OpenDecoder
-    is_open = True
+    is_open = reads_node_boxes = True
+    frozen_words = ("starters", "rarities")
 
     @classmethod
     def check(cls, pipeline: Pipeline) -> None:
@@ -120,6 +121,20 @@ class OpenVocabularyModel(GraphGenerator):
         else:
             self.starters.centre.assign(self.vectors_of("names")[1:].mean(axis=0))
         self.pairs.centre.assign(self.starters.centre)
+
+    def word_axes(self) -> dict[str, WordAxis]:
+        """Each name, attribute and predicate has its own corrections."""
+        axes, lists = super().word_axes(), self.vocabularies
+        if self.has_learnt:
+            own, shared = self.corrections, range(PREDICATES.start)
+            axes[own.scene.kernel.path] = 0, lists["names"].words
+            for layer, each in [
+                (own.own, lists["names"].words),
+                (own.attributes, lists["attributes"].words),
+                (self.pairs.last, [*shared, *lists["predicates"].words[1:]]),
+            ]:
+                axes |= {layer.kernel.path: (1, each), layer.bias.path: (0, each)}
+        return axes
 
     def vectors_of(self, name: str) -> np.ndarray:
         """The vectors [V, W] of one of its lists of words."""

@@ -20,7 +20,7 @@ from wsgg.layers.word_table import Embeddings, OtherWords
 from wsgg.models import registry
 from wsgg.models.base import matching
 from wsgg.models.base.generator import GraphGenerator
-from wsgg.models.base.model import Outputs
+from wsgg.models.base.model import Outputs, WordAxis
 from wsgg.models.pairwise.decoder import PairwiseDecoder
 from wsgg.protos import model_pb2
 from wsgg.protos.pairwise_pb2 import Pairwise
@@ -99,6 +99,11 @@ class PairwiseModel(GraphGenerator):
         }
         self.labels = keras.layers.Embedding(self.label_count, hidden, "zeros", name="labels")
         self.labels.build()
+
+    def word_axes(self) -> dict[str, WordAxis]:
+        """The detector's labels too."""
+        labels = self.vocabularies["labels"].words[: self.label_count]
+        return super().word_axes() | {self.labels.embeddings.path: (0, labels)}
 
     def heads(self, other: OtherWords | None = None, rows: float = _TYPICAL_ROWS) -> Heads:
         """The weights as tensors, with the vectors of the trained or of `other` words joined in."""
