@@ -12,7 +12,7 @@ py_library(
     name = "test_support",
     testonly = True,
     srcs = glob(["tests/**/*.py", "tools/*.py", "examples/*.py"], exclude = ["tests/**/test_*.py"]),
-    data = glob(["configs/**", "tests/data/**", "examples/photos/*", "pyproject.toml"]),
+    data = glob(["configs/**", "tests/data/**", "examples/**", "pyproject.toml"]),
     deps = [":library"],
 )
 
@@ -452,6 +452,15 @@ py_test(
     size = "large",
     srcs = ["tests/bazel_main.py", "tests/test_layout.py"],
     args = ["tests/test_layout.py"],
+    main = "tests/bazel_main.py",
+    deps = [":test_support"],
+)
+
+py_test(
+    name = "test_tutorial",
+    size = "large",
+    srcs = ["tests/bazel_main.py", "tests/test_tutorial.py"],
+    args = ["tests/test_tutorial.py"],
     main = "tests/bazel_main.py",
     deps = [":test_support"],
 )

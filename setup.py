@@ -6,7 +6,7 @@ BEAM = ["apache-beam>=2.79"]
 IMAGES = ["scipy>=1.13", "timm>=1.0", "torch>=2.6", "transformers>=5"]
 # The `tfds` command imports mlcroissant without declaring it.
 TEST = ["mlcroissant>=1.0.9", "pytest>=8", "pytest-xdist>=3.8", *BEAM]
-TEST += ["playwright>=1.50", "pycocotools>=2.0.8"]
+TEST += ["ipykernel>=6.29", "nbclient>=0.10", "playwright>=1.50", "pycocotools>=2.0.8"]
 
 setuptools.setup(
     name="wsgg",

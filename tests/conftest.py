@@ -17,7 +17,7 @@ tf.config.set_logical_device_configuration(
 )
 
 # The slowest files, which start first so that the workers end together.
-_SLOW = ("test_docs", "test_conformance", "test_distributed", "test_commands", "test_paper")
+_SLOW = ("test_docs", "test_conformance", "test_tutorial", "test_distributed", "test_commands")
 
 
 def pytest_collection_modifyitems(items):

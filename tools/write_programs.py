@@ -80,13 +80,14 @@ def main() -> None:
 
     reader = RecordReader(config.reader(run.pipeline, "test_reader"), "test_reader")
     decoder = run.trained_model().decoder()
+    weights = [weight.value for weight in decoder.model.weights]
 
     def infer(proposals: Proposals) -> dict[str, tf.Tensor]:
         return outputs.numeric(decoder.listed(proposals), proposals.boxes)
 
     for images in 1, 32:
         _, proposals = next(reader.decode(decoder.model.with_label_ids, images, decoder.vocabulary))
-        write(args.out / f"inference-{images}", infer, decoder.variables, proposals)
+        write(args.out / f"inference-{images}", infer, [*decoder.variables, *weights], proposals)
 
 
 if __name__ == "__main__":

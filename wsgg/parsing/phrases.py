@@ -178,7 +178,7 @@ def _without_frames(phrases: list[Phrase]) -> list[Phrase]:
             pronoun = Phrase(phrase.link, [Word(_OWNERS[phrase.determiner], Kind.PRONOUN)])
             pronoun.link = _link_through(phrase, pronoun, is_owned=True) or phrase.link
             pronoun.after, phrase = phrase.after, pronoun
-        phrase.is_thing = _is_thing(phrase)
+        phrase.is_thing = _is_thing(phrase) or (bool(kept) and _is_dress(kept[-1], phrase))
         kept.append(phrase)
     for phrase, following in itertools.pairwise(kept):
         phrase.after = following.link
@@ -219,6 +219,12 @@ def _is_thing(phrase: Phrase) -> bool:
         is_counted = phrase.determiner or phrase.head.kind == Kind.PLURAL
         return noun == "orange" and bool(is_counted or not phrase.link.predicate)
     return not abstract.is_abstract(noun)
+
+
+def _is_dress(before: Phrase, phrase: Phrase) -> bool:
+    """In "a man in black", the colour stands for his clothes."""
+    is_worn = text(phrase.link.predicate) in ("in", "wearing", "dressed in")
+    return is_worn and before.noun in lexicon.PEOPLE and phrase.noun in lexicon.COLOURS
 
 
 def _is_the_picture(phrase: Phrase, follows_preposition: bool) -> bool:

@@ -35,7 +35,11 @@ def of_names(asked: str, found: str) -> float:
     if found.endswith(f" {asked}") or found in _KINDS.get(asked, ()):
         return _NARROWER
     is_broader = asked.endswith(f" {found}") or asked in _KINDS.get(found, ())
-    return max(_BROADER * is_broader, _ALIKE * _near().get(frozenset([asked, found]), 0))
+    both = frozenset([asked, found])
+    if both & lexicon.MEN and both & lexicon.WOMEN:
+        return 0.0
+    # Cubed, a sofa and a couch stay near, and a cat and a dog don't.
+    return max(_BROADER * is_broader, _NARROWER * _near().get(both, 0) ** 3)
 
 
 def of_attributes(asked: list[str], found: list[str]) -> float:

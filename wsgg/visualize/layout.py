@@ -8,7 +8,7 @@ import numpy as np
 
 _STEPS = np.linspace(0, 1, 41)[:, None]
 _LABEL_PLACES = (20, 16, 24, 13, 27, 10, 30)  # steps along the arrow, the best first
-_SHIFTS = np.mgrid[-120:121:12, -210:211:7].reshape(2, -1).T
+_SHIFTS = np.mgrid[-120:121:12, -476:477:7].reshape(2, -1).T
 
 
 class Layout(NamedTuple):
