@@ -32,7 +32,7 @@ SHORT = "--override=train_config { max_steps: 2 }"
 PRINTING = """
 set -e
 show() { printf '%s\\0' "${TF_CONFIG:-}" "$@"; echo; }
-for name in python python3 pip tensorboard tfds
+for name in python python3 pip wsgg tensorboard tfds
 do eval "$name() { show $name \\"\\$@\\"; }"; done
 """
 BOXES = [[0, 0, 1, 0.5], [0, 0.5, 1, 1]]
@@ -77,7 +77,8 @@ def run_python(arguments, folder):
         case ["tools/time_programs.py", programs]:
             assert (support.ROOT / arguments[0]).exists() and any(folder.glob(f"{programs}/*.mlir"))
         case ["-m", "tools.starter", *flags]:
-            succeed("tools.starter", [*flags, "--output_dir=starter", "--help"], folder)
+            succeed("tools.starter", [*flags, "--epochs=1"], folder)
+            assert (folder / "starter/best.npz").stat().st_size < 5e6
         case ["-m", "wsgg.train", *flags]:
             succeed("wsgg.train", [*flags, SHORT], folder, eagerly=True)
         case ["-m", "tools.benchmark", *flags]:
@@ -99,6 +100,8 @@ def run_shell(code, folder):
                 run_python(arguments, folder)
             case [_, "tfds", *arguments]:
                 succeed("tensorflow_datasets.scripts.cli.main", arguments, folder)
+            case [_, "wsgg", name, *arguments]:
+                run_python(["-m", f"wsgg.{name}", *arguments], folder)
             case [_, "pip", "install", wanted]:
                 assert wanted == "."
             case [_, "tensorboard", "--logdir", logs]:
@@ -141,7 +144,8 @@ def write_graphs(folder, *names):
 
 def write_features(folder):
     write_graphs(folder, "graphs.jsonl")
-    for n in range(8):
+    layouts.write_lines(folder / "more.jsonl", [GRAPH | {"id": 8}])
+    for n in range(9):
         layouts.write_features(folder / f"features/{n}.npz", count=2, proposals=BOXES)
     layouts.write_vectors(folder / "glove.6B.txt")
     shutil.make_archive(folder / "glove.6B", "zip", folder, "glove.6B.txt")
@@ -150,7 +154,7 @@ def write_features(folder):
 def write_boxed_model(folder):
     """data/mine and logs/mine with boxed triples, as the page on data makes them."""
     write_features(folder)
-    run_examples(support.ROOT / "docs/data.md", folder)
+    run_shell(examples(support.ROOT / "docs/data.md")[0][1], folder)
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +182,7 @@ def write_inputs(page, folder, readme):
             if page == "performance":
                 succeed("wsgg.train", ["--pipeline_proto=pipeline.pbtxt", SHORT], folder, True)
         case "formats":
+            write_graphs(folder, "graphs.jsonl")
             shutil.copytree(
                 support.ROOT / "tests/data/stored/format-1/export", folder / "exports/vg"
             )
@@ -191,7 +196,13 @@ def write_inputs(page, folder, readme):
             write_boxed_model(folder)
         case "paper":
             layouts.write_downloads(folder / "downloads", unannotated=2000)
-        case "photos":
+        case "open_vocabulary":
+            write_photos(folder)
+            layouts.write_lines(folder / "vg.jsonl", [GRAPH | {"id": n} for n in range(600)])
+            captions = {"annotations": [{"caption": "A man riding a horse"}]}
+            (folder / "captions_val2017.json").write_text(json.dumps(captions))
+            (folder / "train.csv").write_text('scene_graph\n"( man , ride , horse )"\n')
+        case "photos" | "search":
             write_photos(folder)
         case "usage":
             support.write_experiment(folder / "data/vg")
@@ -227,3 +238,13 @@ def test_the_manual(page, readme, tmp_path):
     (tmp_path / "configs").symlink_to(support.ROOT / "configs")
     write_inputs(page.stem, tmp_path, readme)
     run_examples(page, tmp_path)
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in *PAGES, support.ROOT / "CHANGELOG.md":
+        for path, heading in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text()) if heading else []
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert not heading or heading in anchors, (page, path, heading)
