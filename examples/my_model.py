@@ -21,7 +21,7 @@ from wsgg.models.base.pair_decoder import NamedPairs, PairDecoder
 class LinearDecoder(PairDecoder):
     """Prediction. PairDecoder ranks the triples, in every task, from these two distributions."""
 
-    model: "LinearModel"
+    model: LinearModel
 
     def name_log_probs(self, proposals: Proposals) -> tf.Tensor:
         """log P(word | proposal), [B, N, V]."""

@@ -49,7 +49,7 @@ def time_program(path: pathlib.Path) -> None:
         if turn < 10:
             results.append([np.asarray(output) for output in outputs])
 
-    repeats = all(all(map(np.array_equal, results[0], other)) for other in results)
+    repeats = all(all(map(np.array_equal, results[0], other, strict=True)) for other in results)
     pairs = list(zip(results[0], expected, strict=False))
     close = [np.isclose(a, b, rtol=1e-4, atol=1e-5).ravel() for a, b in pairs]
     match = f"{np.concatenate(close).mean():.2%} of outputs match the CPU's" if close else "random"

@@ -43,7 +43,7 @@ def _sentences(photos: Mapping[str, pathlib.Path]) -> dict[str, Sequence[str]]:
     return {name: image.captions for name, image in images.items()}
 
 
-def _line(graph: TextGraph, entities: Sequence["Entity"]) -> dict[str, Any]:
+def _line(graph: TextGraph, entities: Sequence[Entity]) -> dict[str, Any]:
     """An entity that isn't there has no box."""
     line = text_to_json(graph)
     for thing, entity in zip(line["objects"], entities, strict=True):
@@ -51,14 +51,14 @@ def _line(graph: TextGraph, entities: Sequence["Entity"]) -> dict[str, Any]:
     return line
 
 
-def _shown(graph: TextGraph, entities: Sequence["Entity"]) -> Shown:
+def _shown(graph: TextGraph, entities: Sequence[Entity]) -> Shown:
     found = [number for number, entity in enumerate(entities) if entity.box]
     things = [(_said(entities[number]), np.array(entities[number].box)) for number in found]
     edges = [(found.index(s), p, found.index(o)) for s, p, o in graph.edges if {s, o} <= {*found}]
     return Shown(things, edges)
 
 
-def _said(entity: "Entity") -> str:
+def _said(entity: Entity) -> str:
     score = "" if entity.score is None else f" {entity.score:.2f}"
     return " ".join([*entity.attributes, entity.name]) + score
 

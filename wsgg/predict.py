@@ -94,7 +94,7 @@ def _check_outputs(
     files.check_outputs([output, page], inputs, pictures)
 
 
-def _model(folder: str) -> "Served":
+def _model(folder: str) -> Served:
     from wsgg.inference import served
 
     words = WordFiles(*cli.word_files())

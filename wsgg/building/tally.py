@@ -48,7 +48,7 @@ class Tally:
             self.triples[normalize(s), normalize(predicate), normalize(o)] += 1
             self.uses.add(TextGraph([s, o], [(0, predicate, 1)]), is_parsed=False)
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: Tally) -> None:
         """Adds another shard's counts to these."""
         for name, counts in vars(other).items():
             getattr(self, name).update(counts)

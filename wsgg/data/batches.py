@@ -35,7 +35,7 @@ class Proposals(NamedTuple):
     scores: Array  # float32 [B, N]; UNKNOWN_SCORE in the same places
 
     @classmethod
-    def spec(cls, width: int, label_type: tf.DType = tf.int32) -> "Proposals":
+    def spec(cls, width: int, label_type: tf.DType = tf.int32) -> Proposals:
         """The types and shapes, with B and N left open."""
         return cls(
             tf.TensorSpec([None, None, 4], tf.float32),
@@ -70,7 +70,7 @@ class TextGraphs(NamedTuple):
     node_boxes: Array  # float32 [M, 4]: where a user has said that the node is, or zeros
 
     @classmethod
-    def spec(cls) -> "TextGraphs":
+    def spec(cls) -> TextGraphs:
         """The types and shapes, with every size left open."""
         return cls._make([tf.TensorSpec([None], tf.int32)] * len(cls._fields))._replace(
             slot_nodes=tf.TensorSpec([None, None], tf.int32),
@@ -98,7 +98,7 @@ class Capacity(NamedTuple):
     attributes: int
 
     @classmethod
-    def estimate(cls, sizes: np.ndarray, images: int) -> "Capacity":
+    def estimate(cls, sizes: np.ndarray, images: int) -> Capacity:
         """Room for most batches, from some images' proposals, nodes, edges and attributes [I, 4].
 
         A few rows of padding cost less than compiling a second shape. Many rows cost more.

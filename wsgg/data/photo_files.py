@@ -95,7 +95,7 @@ def _photos_in(folder: pathlib.Path, name: str) -> list[str]:
         return [name] if is_photo(name) else []
     try:
         return [f"{name}/{each}" for each in archives.members(folder / name) if is_photo(each)]
-    except (OSError, ValueError, tarfile.TarError):
+    except OSError, ValueError, tarfile.TarError:
         return [name]  # It is then skipped and named, as a damaged photo is.
 
 

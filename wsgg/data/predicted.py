@@ -29,7 +29,7 @@ class Result(NamedTuple):
         """Its picture, if it has one or a photo."""
         return photo_files.read(self.photo, longer_side).picture if self.photo else self.picture
 
-    def cut(self, top: int | None, min_score: float | None) -> "Result":
+    def cut(self, top: int | None, min_score: float | None) -> Result:
         """With either limit, the readable graph in place of the whole list."""
         if top is None and min_score is None:
             return self

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -19,8 +18,6 @@ from wsgg.protos.reader_pb2 import CaptionGraphReader
 from wsgg.utils import limits
 from wsgg.utils.errors import UserError
 from wsgg.utils.threads import map_ahead
-
-Decoded = TypeVar("Decoded")
 
 
 class RecordReader:
@@ -71,7 +68,7 @@ class RecordReader:
             )
         return Features(boxes, features)
 
-    def decode(
+    def decode[Decoded](
         self, decode: Callable[..., Decoded], size: int, words: Vocabulary
     ) -> Iterator[tuple[list[Record], Decoded]]:
         """Applies a model to every record once, `size` at a time, the last batch padded.

@@ -45,7 +45,7 @@ class Uses:
             self._attributes.update(map(normalize, attributes))
         counts.update((normalize(predicate), Role.PREDICATE) for _, predicate, _ in graph.edges)
 
-    def update(self, other: "Uses") -> None:
+    def update(self, other: Uses) -> None:
         """Adds another's counts."""
         self.given.update(other.given)
         self._parsed.update(other._parsed)

@@ -28,9 +28,9 @@ class BoxedTriples(NamedTuple):
     predicate_scores: np.ndarray | None = None  # [K]
     pairs: np.ndarray | None = None  # [K, 2]: which proposal or listed object each end is
     attributes: np.ndarray | None = None  # [K, 2]: a word for each end, or ""
-    readable: "BoxedTriples | None" = None  # the model's own choice of what to tell a person
+    readable: BoxedTriples | None = None  # the model's own choice of what to tell a person
 
-    def rows(self, rows: list[int]) -> "BoxedTriples":
+    def rows(self, rows: list[int]) -> BoxedTriples:
         """Only these triples, in this order."""
         arrays = (None if each is None else np.asarray(each)[rows] for each in self[1:-1])
         return BoxedTriples._make([[self.words[row] for row in rows], *arrays, None])

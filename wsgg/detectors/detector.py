@@ -3,7 +3,7 @@
 import itertools
 import pathlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -15,8 +15,6 @@ from wsgg.utils import boxes as box_checks
 from wsgg.utils.errors import UserError
 from wsgg.utils.registry import Registry
 from wsgg.utils.threads import map_ahead
-
-Key = TypeVar("Key")
 
 
 class Detector:
@@ -34,7 +32,7 @@ class Detector:
     has_speeds = False  # whether it heeds `speed`
     speed = Speed()
     identity = ""  # "name/version", which `load` sets and feature files record
-    origin: "Origin"  # `load` sets this too
+    origin: Origin  # `load` sets this too
     _width = 0  # of the first features that it gave
 
     def __init__(self, path: pathlib.Path | None = None) -> None:
@@ -76,7 +74,7 @@ class Detector:
         """A photo, decoded no larger than it needs."""
         return photo_files.read(source, self.longer_side, self.least_side)
 
-    def detect_each(
+    def detect_each[Key](
         self,
         pictures: Iterable[tuple[Key, Image.Image]],
         run: Callable[[Sequence[Key], Sequence[Image.Image]], list[Features]] | None = None,

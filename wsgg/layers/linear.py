@@ -31,7 +31,7 @@ class Affine(NamedTuple):
     bias: tf.Tensor
 
     @classmethod
-    def of(cls, layer: keras.layers.Dense) -> "Affine":
+    def of(cls, layer: keras.layers.Dense) -> Affine:
         """A Dense layer's present weights."""
         return cls([tf.convert_to_tensor(layer.kernel)], tf.convert_to_tensor(layer.bias))
 

@@ -12,7 +12,7 @@ class Mean(NamedTuple):
     count: tf.Tensor
 
     @classmethod
-    def of(cls, losses: tf.Tensor, counted: tf.Tensor) -> "Mean":
+    def of(cls, losses: tf.Tensor, counted: tf.Tensor) -> Mean:
         """The mean of `losses` where `counted`, a bool of the same shape, is true."""
         count = tf.reduce_sum(tf.cast(counted, tf.float32))
         return cls(tf.reduce_sum(tf.where(counted, losses, 0.0)), count)

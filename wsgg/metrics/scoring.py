@@ -111,7 +111,7 @@ def _look(fields: dict[str, Any]) -> str:
     """A prediction's size and best boxes as text, which two copies of a photo share."""
     try:
         best = [(each["name"], np.round(each["box"], 2)) for each in fields["objects"][:4]]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return repr(fields)
     return repr([fields.get("width"), fields.get("height"), [(n, b.tolist()) for n, b in best]])
 

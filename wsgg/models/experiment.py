@@ -42,9 +42,9 @@ class Experiment(NamedTuple):
     folder: ModelFolder
     pipeline: Pipeline
     words: Vocabularies
-    model_class: "type[BaseModel]"
+    model_class: type[BaseModel]
 
-    def with_word_files(self, files: WordFiles) -> "Experiment":
+    def with_word_files(self, files: WordFiles) -> Experiment:
         """The same, predicting the words of those files that are given."""
         if not files.listed():
             return self
@@ -77,7 +77,7 @@ def load(
     return settle(request(pipeline_proto, model_dir, overrides, closed_vocabulary_file), kind)
 
 
-def load_decoding(glat_dir: str | None, graph_constraint: bool = False) -> "Decoding":
+def load_decoding(glat_dir: str | None, graph_constraint: bool = False) -> Decoding:
     """What the flags of these names ask of a generator's output."""
     from wsgg.models.base.decoder import Decoding
 

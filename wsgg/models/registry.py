@@ -1,7 +1,7 @@
 """The models that a config can name. docs/extending.md shows how to add one."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
@@ -11,8 +11,7 @@ from wsgg.utils.registry import Registry
 if TYPE_CHECKING:
     from wsgg.models.base.model import BaseModel
 
-ModelClass = TypeVar("ModelClass", bound="type[BaseModel]")
-MODELS: Registry["type[BaseModel]"] = Registry(
+MODELS: Registry[type[BaseModel]] = Registry(
     "model",
     [f"wsgg.models.{name}.model" for name in ("open_vocabulary", "cap2sg", "pairwise", "glat")],
 )
@@ -28,7 +27,7 @@ _SHARED_FIELDS = (
 )
 
 
-def register(options: Any) -> Callable[[ModelClass], ModelClass]:
+def register[ModelClass: type[BaseModel]](options: Any) -> Callable[[ModelClass], ModelClass]:
     """A class decorator: configs with `model { [<options' name>.ext] { } }` mean this model.
 
     `options` is a proto message class that extends `Model`, or comes from `define_options`.

@@ -8,7 +8,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from wsgg.data.scene_graphs import TextGraph, join_node, plain
 from wsgg.parsing import cleaning, english, language
@@ -16,7 +16,6 @@ from wsgg.utils import limits, runtime
 from wsgg.utils.errors import UserError
 from wsgg.utils.threads import map_ahead
 
-T = TypeVar("T")
 Parsed = dict[str, list[dict[str, Any]]]  # sng_parser's entities and relations
 _BATCH = 12_000  # characters: about 250 captions, where spaCy is fastest
 
@@ -53,7 +52,7 @@ class Parser:
         except concurrent.futures.BrokenExecutor as error:
             raise UserError("a parsing process was killed; try fewer --workers") from error
 
-    def stream(
+    def stream[T](
         self, items: Iterable[T], captions: Callable[[T], Sequence[str]]
     ) -> Iterator[tuple[T, list[TextGraph]]]:
         """Each item with the graphs of its `captions`, in order."""
@@ -69,7 +68,7 @@ class Parser:
         return itertools.chain.from_iterable(map_ahead(parse, batches, ahead, ahead))
 
 
-def _batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+def _batches[T](items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
     batch, total = [], 0
     for item in items:
         batch.append(item)

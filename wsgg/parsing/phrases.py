@@ -19,7 +19,7 @@ class Phrase:
     link: Link
     words: list[Word]
     after: Link = dataclasses.field(init=False)
-    owner: "Phrase | None" = None  # "the man" of "the man's hat"
+    owner: Phrase | None = None  # "the man" of "the man's hat"
     is_thing: bool = True
 
     @property

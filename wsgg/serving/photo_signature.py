@@ -25,7 +25,7 @@ class PhotoSignature(tf.Module):
 
         def serve_images(images: tf.Tensor) -> Tensors:
             kinds = tf.string, tf.int32, tf.float32, tf.float32, tf.int32, tf.float32, tf.int32
-            specs = tuple(map(tf.TensorSpec, self._shapes(), kinds))
+            specs = tuple(map(tf.TensorSpec, self._shapes(), kinds, strict=True))
             # One at a time, so that memory doesn't grow with the batch.
             status, sizes, boxes, features, things, scores, counts = tf.map_fn(
                 self._detect, images, parallel_iterations=1, fn_output_signature=specs
@@ -59,4 +59,6 @@ class PhotoSignature(tf.Module):
         found = tf.cond(status == encoded_photos.OK, best, nothing)
         count = tf.shape(found[0])[0]
         padded = (tf.pad(x, [[0, PROPOSALS - count], [0, 0]][: len(x.shape)]) for x in found)
-        return tuple(map(tf.ensure_shape, [status, size, *padded, count], self._shapes()))
+        return tuple(
+            map(tf.ensure_shape, [status, size, *padded, count], self._shapes(), strict=True)
+        )

@@ -30,7 +30,7 @@ class Image(NamedTuple):
     features: pathlib.Path | None = None  # its folder of features, if it has one of its own
     size: tuple[int, int] | None = None  # width and height
     text_graphs: Any = None  # JSON Lines' boxes for grounding accuracy, as they were given
-    boxed: "BoxedGraph | None" = None  # a graph to learn from, boxes included
+    boxed: BoxedGraph | None = None  # a graph to learn from, boxes included
 
     @property
     def is_parsed(self) -> bool:

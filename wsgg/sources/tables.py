@@ -194,7 +194,7 @@ def _captions(cell: str) -> list[str]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return [ast.literal_eval(text).strip() for text in re.findall(_STRING, cell)]
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return [cell]
 
 

@@ -119,7 +119,7 @@ class Trainer:
         while self._done < options.max_steps:
             try:
                 shares = next(batches)
-            except (UserError, OSError):
+            except UserError, OSError:
                 self._save()  # The steps before a bad record are good.
                 raise
             earlier = report

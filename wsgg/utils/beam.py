@@ -3,11 +3,8 @@
 import importlib.util
 import shlex
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from wsgg.utils.errors import UserError
-
-T = TypeVar("T")
 
 
 def check(options: str | None) -> None:
@@ -16,7 +13,7 @@ def check(options: str | None) -> None:
         raise UserError("--beam_options needs Apache Beam: install the extra, '.[beam]'")
 
 
-def for_each(work: Callable[[T], None], pieces: Sequence[T], options: str) -> None:
+def for_each[T](work: Callable[[T], None], pieces: Sequence[T], options: str) -> None:
     """Calls `work` on each piece, wherever the runner of the `options` does, and waits."""
     import apache_beam as beam
 

@@ -18,7 +18,8 @@ def pairwise_iou(first: Any, second: Any, ops: Any = np) -> Any:
     def area(ymin: Any, xmin: Any, ymax: Any, xmax: Any) -> Any:
         return ops.maximum(ymax - ymin, 0.0) * ops.maximum(xmax - xmin, 0.0)
 
-    shared = area(*map(ops.maximum, a[:2], b[:2]), *map(ops.minimum, a[2:], b[2:]))
+    top, left = ops.maximum(a[0], b[0]), ops.maximum(a[1], b[1])
+    shared = area(top, left, ops.minimum(a[2], b[2]), ops.minimum(a[3], b[3]))
     return shared / ops.maximum(area(*a) + area(*b) - shared, 1e-10)
 
 

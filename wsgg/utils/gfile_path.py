@@ -42,13 +42,13 @@ class GFilePath(pathlib.PurePosixPath):
         return self.exists() and not self.is_dir()
 
     @_os_errors()
-    def glob(self, pattern: str) -> list["GFilePath"]:
+    def glob(self, pattern: str) -> list[GFilePath]:
         """What matches the pattern in this folder. A * stays within one name."""
         depth, whole = len((self / pattern).parts), f"{glob.escape(str(self))}/{pattern}"
         found = map(GFilePath, tf.io.gfile.glob(whole) if self.exists() else ())
         return [path for path in found if len(path.parts) == depth]
 
-    def iterdir(self) -> list["GFilePath"]:
+    def iterdir(self) -> list[GFilePath]:
         """The folder's entries."""
         return self.glob("*")
 
@@ -58,7 +58,7 @@ class GFilePath(pathlib.PurePosixPath):
         tf.io.gfile.makedirs(str(self))
 
     @_os_errors()
-    def replace(self, target: "GFilePath") -> None:
+    def replace(self, target: GFilePath) -> None:
         """Renames a file, over any that is there."""
         tf.io.gfile.rename(str(self), str(target), overwrite=True)
 

@@ -6,11 +6,9 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 import tqdm
 
-T = TypeVar("T")
 SECONDS = 15  # between plain lines, at most
 _log = logging.getLogger(__name__)
 
@@ -23,7 +21,7 @@ def bar(total: int | None, unit: str, done: int = 0) -> tqdm.tqdm:
     )
 
 
-def counted(items: Iterable[T], total: int | None = None, unit: str = "images") -> Iterator[T]:
+def counted[T](items: Iterable[T], total: int | None = None, unit: str = "images") -> Iterator[T]:
     """Yields the items, and shows how many are done."""
     start = shown = time.monotonic()
     with bar(total, unit) as drawn:

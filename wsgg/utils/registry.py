@@ -2,14 +2,11 @@
 
 import importlib
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
 
 from wsgg.utils.errors import UserError
 
-Entry = TypeVar("Entry")
 
-
-class Registry(Generic[Entry]):
+class Registry[Entry]:
     """Named entries of one kind, ours and users' alike.
 
     An entry registers itself when its module is imported. Ours are imported on first use, so that

@@ -4,13 +4,9 @@ import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-In = TypeVar("In")
-Out = TypeVar("Out")
 
 
-def map_ahead(
+def map_ahead[In, Out](
     function: Callable[[In], Out], items: Iterable[In], depth: int, threads: int
 ) -> Iterator[Out]:
     """`map`, in order, up to `depth` results ahead. An error is raised in its result's place."""

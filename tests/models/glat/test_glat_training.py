@@ -134,7 +134,7 @@ def test_an_epoch_has_every_graph_once_in_batches_of_one_size(home, tmp_path):
     ]
     assert sorted(n // 3 for batch in batches for n in (batch > 0).sum(1) if n) == sizes
     later = [batch.words.numpy() for (batch,) in feed.batches(range(3, 15), range(1))]
-    assert all(map(np.array_equal, later[:2], batches[3:]))
+    assert all(map(np.array_equal, later[:2], batches[3:], strict=True))
     assert [each.shape for each in later[2:7]] != [each.shape for each in later[7:]]
     words = np.concatenate([batch[batch > 0] for batch in batches])
     assert np.isin(words, [1, 2]).mean() == pytest.approx(0.3, abs=0.05)  # the masks

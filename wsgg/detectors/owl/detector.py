@@ -95,7 +95,7 @@ class OwlVit(Detector):
             self._remembered = picture, both
         return both
 
-    def portable(self, jit_compile: bool) -> "Proposer":
+    def portable(self, jit_compile: bool) -> Proposer:
         """Its network for an export: in float32, as it isn't known where that will run."""
         from wsgg.detectors.owl import checkpoint, network, proposing
 
@@ -145,7 +145,7 @@ class OwlVit(Detector):
     def _zoom(self) -> float:
         return _FAST_ZOOM if self.speed.fast else 1
 
-    def _replicas(self) -> "Replicas":
+    def _replicas(self) -> Replicas:
         """Its photo encoder, loaded by the first thread that needs it."""
         with self._lock:
             if not self._loaded:
@@ -156,7 +156,7 @@ class OwlVit(Detector):
             return self._loaded
 
     @functools.cached_property
-    def texts(self) -> "Texts":
+    def texts(self) -> Texts:
         """Its text encoder, loaded at its first use."""
         from wsgg.detectors.owl.text import Texts
 

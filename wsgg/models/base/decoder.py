@@ -39,14 +39,14 @@ class WordLogits(NamedTuple):
 class Decoding(NamedTuple):
     """What a generator's output is to be, beyond its config."""
 
-    fuse: Callable[["ModelDecoder"], "BaseDecoder"] | None = None  # adds another model's opinion
+    fuse: Callable[[ModelDecoder], BaseDecoder] | None = None  # adds another model's opinion
     graph_constraint: bool = False  # one name for each box, and one predicate for each pair
 
 
 class BaseDecoder(abc.ABC):
     """Predicts triples of `vocabulary`'s words. An export saves `variables` beside the model's."""
 
-    model: "GraphGenerator"
+    model: GraphGenerator
     vocabulary: Vocabulary
     variables: list[tf.Variable]
     stages: Mapping[str, str] = {}  # of a fused one: a title for each of `Decoded.stages`
@@ -115,7 +115,7 @@ class DecoderWrapper(BaseDecoder):
 class ModelDecoder(BaseDecoder):
     """One model's own decoder. What depends on the weights alone is worked out once, by `fold`."""
 
-    def __init__(self, model: "GraphGenerator", vocabulary: Vocabulary) -> None:
+    def __init__(self, model: GraphGenerator, vocabulary: Vocabulary) -> None:
         self.model, self.vocabulary = model, vocabulary
         self.other = model.other_words(vocabulary)
         # Each bool [V]: whether a word may be predicted in that role.

@@ -20,7 +20,7 @@ class RecordFeed:
 
     unit = "images"
 
-    def __init__(self, model: "GraphGenerator", replicas: int) -> None:
+    def __init__(self, model: GraphGenerator, replicas: int) -> None:
         options = config.reader(model.pipeline, "train_reader")
         reader = RecordReader(options, "train_reader", any_order=True)
         self.batch_size, self._words = options.batch_size, len(model.vocabulary)

@@ -34,7 +34,7 @@ class Grounder:
     With `initial` they are those before any refinement, if the model has such.
     """
 
-    def __init__(self, model: "GraphGenerator", max_proposals: int, initial: bool = False) -> None:
+    def __init__(self, model: GraphGenerator, max_proposals: int, initial: bool = False) -> None:
         self._model, self._initial = model, initial
         options = CaptionGraphReader(
             feature_dimensions=model.feature_width,

@@ -88,7 +88,7 @@ class TestOptions(NamedTuple):
 
     task: str = ""  # one of tasks.TITLES, or "" for the records' own proposals
     grounding: bool = False  # whether to measure that too
-    decoding: "Decoding | None" = None
+    decoding: Decoding | None = None
 
 
 class BaseModel(keras.Model):
@@ -211,7 +211,7 @@ class BaseModel(keras.Model):
         return {"pipeline": config.to_text(self.pipeline), "vocabularies": words}
 
     @classmethod
-    def from_config(cls, saved: dict[str, str]) -> "BaseModel":
+    def from_config(cls, saved: dict[str, str]) -> BaseModel:
         """The reverse of `get_config`, with initial weights."""
         words = vocabulary.from_bytes(base64.b64decode(saved["vocabularies"]))
         return cls(config.expand(saved["pipeline"], "the .keras file's config"), words)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Cap2SGDecoder(ModelDecoder):
     """Detections, then section 3.3's initial triples, then section 3.5's refined ones."""
 
-    model: "Cap2SGModel"
+    model: Cap2SGModel
 
     def __call__(
         self, proposals: Proposals, names: tf.Tensor | None = None, constrained: bool = False

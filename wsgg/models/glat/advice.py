@@ -27,7 +27,7 @@ _RAREST = -7.0  # log probability, under which a predicate gains no more by bein
 class AdvisedDecoder(DecoderWrapper):
     """A generator's lists, with each pair's predicates weighed by GLAT too."""
 
-    def __init__(self, decoder: PairDecoder, glat: "GlatModel") -> None:
+    def __init__(self, decoder: PairDecoder, glat: GlatModel) -> None:
         super().__init__(decoder.advised_by(self._balanced))
         self._for_people = decoder.advised_by(self._mixed)
         self._alone, self._glat = decoder, glat

@@ -22,7 +22,7 @@ class BatchedGlat:
     """Gives GLAT's logits [n, V] for each graph of n nodes, compiling only a few shapes."""
 
     def __init__(
-        self, model: "GlatModel", finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity
+        self, model: GlatModel, finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity
     ) -> None:
         """`finish` is applied to each batch's logits, in the same program."""
         self.model = model

@@ -81,7 +81,7 @@ class Perception:
 class FusedDecoder(DecoderWrapper):
     """Ranks triples by a generator's and GLAT's opinions together (Zareian et al., section 3.3)."""
 
-    def __init__(self, decoder: ModelDecoder, glat: "GlatModel") -> None:
+    def __init__(self, decoder: ModelDecoder, glat: GlatModel) -> None:
         super().__init__(decoder)
         self.variables = [*decoder.variables, *(weight.value for weight in glat.weights)]
         self._perception = Perception(decoder, glat.vocabulary)
@@ -103,7 +103,7 @@ class FusedDecoder(DecoderWrapper):
         commonsense = [tf.gather(part, own, axis=2) for part, own in zip(parts, ids, strict=True)]
 
         def triples(combine: Callable[..., tf.Tensor]) -> Triples:
-            entities, predicates = map(combine, seen.log_probs, commonsense, known)
+            entities, predicates = map(combine, seen.log_probs, commonsense, known, strict=True)
             if names is not None:
                 is_given = take(names, seen.nodes.proposals)[..., None] > 0
                 entities = tf.where(is_given, seen.log_probs[0], entities)

@@ -20,7 +20,7 @@ _COPIES, _ENOUGH_NODES = 8, 50_000
 class GlatEvaluator:
     """Accuracy on masked nodes or, after fine-tuning, on the perceived nodes that have a target."""
 
-    def __init__(self, model: "GlatModel", name: str) -> None:
+    def __init__(self, model: GlatModel, name: str) -> None:
         self.model = model
         self._is_fine_tuned = model.options.HasField("fine_tune")
         graphs = targets.load(model, name)

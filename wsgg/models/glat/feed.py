@@ -20,7 +20,7 @@ class GraphFeed:
 
     unit = "graphs"
 
-    def __init__(self, model: "GlatModel", replicas: int) -> None:
+    def __init__(self, model: GlatModel, replicas: int) -> None:
         self._options, self._seed = model.options, config.seed(model.pipeline)
         self._replicas = replicas
         graphs = targets.load(model, "train_reader")

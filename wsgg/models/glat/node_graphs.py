@@ -31,7 +31,7 @@ class NodeWords(NamedTuple):
     predicates: Vocabulary
 
     @classmethod
-    def of(cls, entities: Sequence[str], predicates: Sequence[str]) -> "NodeWords":
+    def of(cls, entities: Sequence[str], predicates: Sequence[str]) -> NodeWords:
         """Makes the vocabulary from its entities' and its predicates' words."""
         lists = ["", *entities], ["", *predicates]
         return cls._make(map(Vocabulary, lists))

@@ -22,7 +22,7 @@ def holds_out(pipeline: Pipeline) -> bool:
     )
 
 
-def load(model: "GlatModel", name: str) -> NodeGraphs:
+def load(model: GlatModel, name: str) -> NodeGraphs:
     """The graphs of the reader of this name: as they are given, or for fine-tuning as perceived."""
     pipeline, words, options = model.pipeline, model.vocabulary, model.options
     divided = holds_out(pipeline) and name != "test_reader"
@@ -43,7 +43,7 @@ def load(model: "GlatModel", name: str) -> NodeGraphs:
     return loaded
 
 
-def word_weights(graphs: NodeGraphs, model: "GlatModel") -> np.ndarray:
+def word_weights(graphs: NodeGraphs, model: GlatModel) -> np.ndarray:
     """By target id: 1 for entities, and for predicates more the rarer they are, 1 on average."""
     words = model.vocabulary
     weights = np.ones(len(words.words))

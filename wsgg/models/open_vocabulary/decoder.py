@@ -33,10 +33,10 @@ _SURE = 0.7  # of an attribute that is told
 class OpenDecoder(PairDecoder):
     """Any objects' names, and any predicates that are known in some inflection."""
 
-    model: "OpenVocabularyModel"
+    model: OpenVocabularyModel
     folded: list[Ends]
 
-    def __init__(self, model: "OpenVocabularyModel", vocabulary: Vocabulary) -> None:
+    def __init__(self, model: OpenVocabularyModel, vocabulary: Vocabulary) -> None:
         lists, is_object = model.vocabularies, vocabulary.may_be(Role.OBJECT)
         self.vectors = vocabulary.vectors.astype(np.float32) * is_object[:, None]
         self.trained_ids = np.array(list(map(lists["names"].id, vocabulary.words)), np.int32)
@@ -175,7 +175,7 @@ class OpenDecoder(PairDecoder):
         own = (take_cells(each, rows, words) for each in (logits, seen.logits))
         return End.of(words, take(proposals.boxes, rows), *own)
 
-    def relate(self, proposals: Proposals, pairs: NamedPairs) -> "Related":
+    def relate(self, proposals: Proposals, pairs: NamedPairs) -> Related:
         """What the model makes of some pairs."""
         ends = self.end(proposals, *pairs[:2]), self.end(proposals, *pairs[2:])
         return self.model.relate(self.folded, *ends, Dropout())

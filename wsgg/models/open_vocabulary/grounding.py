@@ -29,7 +29,7 @@ _SAME_BOX = 0.7  # IoU
 
 
 def locate(
-    model: "OpenVocabularyModel", detector: OwlVit, picture: Image.Image, graph: TextGraph
+    model: OpenVocabularyModel, detector: OwlVit, picture: Image.Image, graph: TextGraph
 ) -> list[Located]:
     """Each entity's box and score. A plural gets the box around all of its kind."""
     if not graph.nodes:
@@ -58,7 +58,7 @@ def locate(
 
 
 def _learnt(
-    model: "OpenVocabularyModel", found: Features, own: Features, words: list[str]
+    model: OpenVocabularyModel, found: Features, own: Features, words: list[str]
 ) -> np.ndarray:
     """[M, boxes]: what training adds for each word, on the proposal that is nearest to each box."""
     ids = np.array(list(map(model.vocabularies["names"].id, words)))

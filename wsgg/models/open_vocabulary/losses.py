@@ -26,7 +26,7 @@ _NODES = 8  # about an image's, so that losses and their gradients are near 1
 
 
 def of(
-    model: "OpenVocabularyModel", batch: Batch, dropout: Dropout, other: OtherWords | None
+    model: OpenVocabularyModel, batch: Batch, dropout: Dropout, other: OtherWords | None
 ) -> Outputs:
     """The losses of a batch, each per image, and the proposal that each node is matched to."""
     proposals, text = batch.proposals, _in_own_lists(model, batch.text, other)
@@ -78,7 +78,7 @@ def of(
 
 
 def _in_own_lists(
-    model: "OpenVocabularyModel", text: TextGraphs, other: OtherWords | None
+    model: OpenVocabularyModel, text: TextGraphs, other: OtherWords | None
 ) -> TextGraphs:
     """The text with each word's place in the model's names, predicates or attributes, or else 0."""
 
@@ -96,7 +96,7 @@ def _in_own_lists(
 
 
 def _with_edges(
-    model: "OpenVocabularyModel",
+    model: OpenVocabularyModel,
     candidates: End,
     best: tf.Tensor,
     logits: tf.Tensor,
@@ -130,7 +130,7 @@ def _with_edges(
 
 
 def _told(
-    model: "OpenVocabularyModel",
+    model: OpenVocabularyModel,
     ends: list[Ends],
     candidates: End,
     fits: tf.Tensor,
@@ -152,9 +152,9 @@ def _told(
 
 
 def _expected(
-    model: "OpenVocabularyModel",
+    model: OpenVocabularyModel,
     ends: list[Ends],
-    named: "Named",
+    named: Named,
     proposals: Proposals,
     text: TextGraphs,
     dropout: Dropout,

@@ -23,12 +23,12 @@ class End(NamedTuple):
     cues: tf.Tensor  # [..., CUES]: how sure the name is
 
     @classmethod
-    def of(cls, words: tf.Tensor, boxes: tf.Tensor, logits: tf.Tensor, seen: tf.Tensor) -> "End":
+    def of(cls, words: tf.Tensor, boxes: tf.Tensor, logits: tf.Tensor, seen: tf.Tensor) -> End:
         """From the model's `logits` for these names on these boxes, and the detector's own."""
         cues = [tf.math.log_sigmoid(logits) + 2, seen + 1.5, 3 * tf.sigmoid(logits)]
         return cls(words, boxes, tf.stop_gradient(tf.maximum(tf.stack(cues, -1), -6.0)))
 
-    def crossed(self, other: "End") -> tuple["End", "End"]:
+    def crossed(self, other: End) -> tuple[End, End]:
         """Two [L, C] as [L, C, 1] and [L, 1, C], so that they broadcast to every two."""
         return End(*(each[:, :, None] for each in self)), End(*(each[:, None] for each in other))
 

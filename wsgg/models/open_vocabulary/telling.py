@@ -47,7 +47,7 @@ class _Things(NamedTuple):
     mentioned: tf.Tensor  # what training adds to log P(a description names it)
 
 
-def triples(decoder: "OpenDecoder", proposals: Proposals) -> Triples:
+def triples(decoder: OpenDecoder, proposals: Proposals) -> Triples:
     """Each image's most telling pairs of things, each with its safest predicate."""
     rows, words, sure, mentioned = _things(decoder, proposals)
     things = decoder.end(proposals, rows, words)
@@ -93,7 +93,7 @@ def triples(decoder: "OpenDecoder", proposals: Proposals) -> Triples:
     return Triples(*(take(field, ranks) for field in found))
 
 
-def _side_by_side(decoder: "OpenDecoder", boxes: tf.Tensor, outcomes: tf.Tensor) -> tf.Tensor:
+def _side_by_side(decoder: OpenDecoder, boxes: tf.Tensor, outcomes: tf.Tensor) -> tf.Tensor:
     """[B, K, K]: log P(related) of two large things that touch, if "next to" or the like fits them.
 
     That is true whether or not anyone would annotate it, and is what many a portrait is about.
@@ -113,7 +113,7 @@ def _side_by_side(decoder: "OpenDecoder", boxes: tf.Tensor, outcomes: tf.Tensor)
     return tf.where(is_close, 0.5 * tf.math.log(fits + 1e-9), NOTHING)
 
 
-def _safest(decoder: "OpenDecoder", log_probs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _safest(decoder: OpenDecoder, log_probs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Each pair's log P(predicate) and that predicate, [B, T]: "on", unless "lying on" is clear."""
     ids = np.flatnonzero(decoder.is_predicate).astype(np.int32)
     implied = predicates.implied([decoder.vocabulary.words[each] for each in ids])
@@ -124,7 +124,7 @@ def _safest(decoder: "OpenDecoder", log_probs: tf.Tensor) -> tuple[tf.Tensor, tf
     return tf.math.log(chances), tf.gather(ids, chosen)
 
 
-def _things(decoder: "OpenDecoder", proposals: Proposals) -> _Things:
+def _things(decoder: OpenDecoder, proposals: Proposals) -> _Things:
     """Gives each box its best name, and keeps one box of each thing."""
     logits, seen = decoder.name_logits(proposals)
     added = (logits - seen.prior) / names.GAIN
@@ -151,7 +151,7 @@ def _things(decoder: "OpenDecoder", proposals: Proposals) -> _Things:
     return _Things(rows, words, tf.math.log_sigmoid(sure), take_cells(mentioned, rows, words))
 
 
-def _agreement(decoder: "OpenDecoder", fits: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+def _agreement(decoder: OpenDecoder, fits: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
     """[B, K]: the log of the share of a box's likely names that are akin to its best one.
 
     Between "cup" and "mug" there is no doubt. Between "cat" and "jug" there is.

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 class PairwiseDecoder(PairDecoder):
     """`PairDecoder`'s four probabilities, from the model's heads."""
 
-    model: "PairwiseModel"
-    folded: "Heads"
+    model: PairwiseModel
+    folded: Heads
 
-    def fold(self) -> "Heads":
+    def fold(self) -> Heads:
         """The heads, with the word vectors multiplied in."""
         return self.model.heads(self.other, math.inf)
 
