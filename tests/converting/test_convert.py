@@ -54,6 +54,7 @@ def test_pycocotools_loads_coco(convert):
     (man,) = coco.loadAnns(second["subject_id"])
     assert (man["bbox"], man["image_id"], first["image_id"]) == ([40, 10, 80, 40], 2, 1)
     assert coco.loadCats(man["category_id"])[0]["name"] == "man"
+    assert man["attributes"] == {"words": ["old"]}
     assert coco.dataset["predicates"] == [{"id": first["predicate_id"], "name": "on"}]
 
 

@@ -52,7 +52,8 @@ def as_coco(path: pathlib.Path) -> Iterator[Callable[[dict[str, Any]], None]]:
                     category_id=number("categories", each["name"]),
                     **_place(each, width, height, name),
                     score=each.get("score"),
-                    attributes=each.get("attributes") or None,
+                    # FiftyOne takes a map only, and makes each key a field of the box.
+                    attributes={"words": each["attributes"]} if each.get("attributes") else None,
                 )
                 for each in graph["objects"]
             ]
