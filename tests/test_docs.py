@@ -175,6 +175,7 @@ def write_inputs(page, folder, readme):
             write_features(folder)
         case "api" | "extending":
             write_photos(folder)
+            layouts.write_vectors(folder / "glove.txt")
             for name in "logs", "data":
                 shutil.copytree(readme / name, folder / name)
         case "fidelity" | "performance" | "improved":

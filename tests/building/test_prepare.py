@@ -296,7 +296,7 @@ def test_from_captions_to_predictions_with_no_file_edited(folder):
     (folder / "out").rename(folder / "moved")
     model = f"--model_dir={folder}/model"
     out = support.run("train", f"--pipeline_proto={folder}/moved/pipeline.pbtxt", model)
-    assert "step 500: validation loss" in out
+    assert "step 500: validation R@50 of captions' triples 100.0%" in out
     records = f"--input_pattern={folder}/moved/wsgg-val*"
     support.run("predict", model, records, f"--output={folder}/graphs.jsonl")
     predicted = json.loads((folder / "graphs.jsonl").read_text())

@@ -175,6 +175,7 @@ def test_a_batch_by_hand():
     } == {
         "node_words": [1, 0, 3, 2, 1, 0],
         "node_images": [0, 0, 2, 2, 2, 0],
+        "node_boxes": [[0, 0, 0, 0]] * 6,
         "node_slots": [0, 1, 0, 1, 2, 0],
         "slot_nodes": [[0, 1, 5], [5, 5, 5], [2, 3, 4], [5, 5, 5]],
         "edge_words": [6, 5, 0, 0],

@@ -123,3 +123,18 @@ def test_format_2_names_the_papers_weights_and_glats_as_it_did():
     for name in "cap2sg", "glat":
         run = experiment.load(None, str(support.ROOT / "tests/data/stored/paths-2" / name))
         support.assert_same_arrays(run.trained_model().named_weights(), run.folder.load().weights)
+
+
+def test_an_open_vocabulary_models_prepared_folder_its_export_and_the_model_inside_that():
+    stored = support.ROOT / "tests/data/stored/open-2"
+    pipeline = config.load(stored / "data/pipeline.pbtxt")
+    run = experiment.load(None, str(stored / "export/assets.extra/model"))
+    prepared = type(run.trained_model()).set_up(pipeline)
+    assert prepared["closed"].words == run.words["closed"].words
+    expected = best_relations(stored / "graphs.jsonl")
+    for model in support.serve(run), served.from_export(stored / "export"):
+        reader = prediction.open_records(model, config.serving_reader(pipeline).input_pattern)
+        ((_, found),) = prediction.predict(model, reader)
+        assert found.words[0] == found.readable.words[0] == ("man", "grooming", "horse")
+        scores = [relation["score"] for relation in expected]
+        assert np.exp(found.log_prob[:10]) == pytest.approx(scores, 1e-4)

@@ -121,7 +121,10 @@ REPAIRS = [
     # Verbs.
     Repair("a man [surfing]", f"{_A_NOUN}|be [noun]", GERUND, _is_gerund),
     Repair(
-        "a kitten [sleeping] on", f"{_THE} adjective [noun] preposition", GERUND, _is_action_in_ing
+        "a kitten [sleeping] on",
+        f"{_THE} adjective [noun|gerund] preposition",
+        GERUND,
+        _is_action_in_ing,
     ),
     Repair("a bowl [setting] on", f"{_A_NOUN}|be ['setting'] 'on'|'in'|'behind'", GERUND),
     Repair(

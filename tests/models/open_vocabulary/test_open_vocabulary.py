@@ -118,7 +118,7 @@ def test_the_drawn_pairs_stand_for_all_pairs(model):
     batch = next(model.feed(1).batches(range(1), range(1)))[0]
     named, ends = (
         model.name_boxes(batch.proposals, Dropout()),
-        model.ends(model.vectors_of("names"), Dropout()),
+        model.ends(model.name_vectors, Dropout()),
     )
     drawn = losses._expected(model, ends, named, *batch, Dropout())
     rows, words = np.indices(named.logits.shape[1:]).reshape(2, -1)

@@ -1,6 +1,8 @@
 """The starter as it ships, on real photos and on boxes made to order."""
 
+import json
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -53,7 +55,7 @@ def test_geometry_tells_who_rides_and_the_telling_relation_comes_first(model):
 
 
 def test_things_have_colours_and_people_have_none(model):
-    for name in "boy", "baby", "woman", "face":
+    for name in "boy", "baby", "woman", "face", "nose":
         found = scenes.features(
             [(f"black {name}", scenes.RIDER[0][1]), ("white horse", scenes.RIDER[1][1])]
         )
@@ -112,3 +114,16 @@ def test_how_predicates_share_their_probabilities():
         [1, 1, 0],
         [0, 0, 1],
     ]
+
+
+@support.needs_spacy
+def test_the_ground_command_gives_each_photo_its_captions_and_skips_a_broken_one(tmp_path):
+    shutil.copy(support.PHOTOS / "coffee.jpg", tmp_path)
+    (tmp_path / "bad.jpg").touch()
+    (tmp_path / "c.csv").write_text("image,caption\ncoffee,a spoon near a giraffe\nbad,a dog\n")
+    flags = "--images=. --captions=c.csv --output=out.jsonl --draw=pictures"
+    text, _ = support.finish(support.start("ground", *flags.split(), cwd=tmp_path), status=3)
+    assert "isn't there" in text and "Skipped bad.jpg" in text
+    spoon, giraffe = json.loads((tmp_path / "out.jsonl").read_text())["objects"]
+    assert spoon["box"] == pytest.approx([0.17, 0.44, 0.82, 0.7], abs=0.1) and not giraffe["box"]
+    assert (tmp_path / "pictures/coffee.jpg.graph.png").exists()

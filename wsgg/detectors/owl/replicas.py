@@ -19,7 +19,7 @@ _GPU_BATCH = 16
 _CORES_EACH = 4  # One photo can't keep more busy.
 
 
-class Seen(NamedTuple):
+class Sighting(NamedTuple):
     """What the encoder makes of one picture."""
 
     every: tuple[np.ndarray, np.ndarray]  # as `Proposer.every_box`
@@ -48,7 +48,7 @@ class Replicas:
         self._turns, self._lock = itertools.cycle(self._devices), threading.Lock()
         self._program = functools.cache(self._traced)
 
-    def __call__(self, pictures: Sequence[np.ndarray]) -> list[Seen]:
+    def __call__(self, pictures: Sequence[np.ndarray]) -> list[Sighting]:
         """For up to `batch_size` arrays [side, side, 3]. Several are padded to that many."""
         size = 1 if len(pictures) == 1 else max(self.batch_size, len(pictures))
         with self._lock:
@@ -60,9 +60,9 @@ class Replicas:
     def _traced(self, device: str, size: int) -> Any:
         proposer = self._proposers[device]
 
-        def see(pictures: tf.Tensor) -> list[Seen]:
+        def see(pictures: tf.Tensor) -> list[Sighting]:
             each = zip(*map(tf.unstack, proposer.every_box(pictures)), strict=True)
-            return [Seen(own, proposer.best(*own)) for own in each]
+            return [Sighting(own, proposer.best(*own)) for own in each]
 
         spec = tf.TensorSpec([size, self.side, self.side, 3], tf.uint8)
         with tf.device(device):

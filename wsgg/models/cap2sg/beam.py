@@ -65,9 +65,10 @@ def refine(
     rows = tf.reshape(ends + size * tf.range(batch)[:, None, None], [-1, 2])
     queue = tf.scatter_nd(places[:, None], tf.where(wanted[:, None], rows, 0), [room, 2])
     visual_gates = tf.reshape(visual_gates, [-1, visual_gates.shape[2]])
+    offsets = tf.range(block)  # In a loaded export's loop, XLA knows sizes only from shapes.
 
     def search_block(start: tf.Tensor, *results: tf.Tensor) -> list[tf.Tensor]:
-        span = start + tf.range(block)
+        span = start + offsets
         own = tf.gather(queue, span)
         seen = tf.gather(visual_gates, own)
         named = choices.named and tf.nest.map_structure(

@@ -21,7 +21,8 @@ def best_distinct(triples: Triples, iou: tf.Tensor, total: int) -> Triples:
 
     def keep_leaders(open_: tf.Tensor, kept: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         def bucket_max(values: tf.Tensor) -> tf.Tensor:
-            return tf.gather(tf.math.unsorted_segment_max(values, buckets, batch * size), buckets)
+            count = tf.size(buckets)  # In a loaded export's loop, XLA knows sizes only from shapes.
+            return tf.gather(tf.math.unsorted_segment_max(values, buckets, count), buckets)
 
         scores = tf.where(open_, triples.log_prob, NOTHING)
         # Of equal scores, the first.

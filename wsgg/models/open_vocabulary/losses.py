@@ -17,7 +17,7 @@ from wsgg.models.open_vocabulary.pairs import End, Ends
 from wsgg.utils.boxes import pairwise_iou
 
 if TYPE_CHECKING:
-    from wsgg.models.open_vocabulary.model import Named, OpenVocabularyModel
+    from wsgg.models.open_vocabulary.model import NamedBoxes, OpenVocabularyModel
 
 _DRAWN = 64  # pairs for each image, that stand for all of its pairs
 _ATTRIBUTE_WEIGHT = 0.5  # in the matching
@@ -32,7 +32,7 @@ def of(
     proposals, text = batch.proposals, _in_own_lists(model, batch.text, other)
     named, ends = (
         model.name_boxes(proposals, dropout),
-        model.ends(model.vectors_of("names"), dropout),
+        model.ends(model.name_vectors, dropout),
     )
     own, prior, seen = (
         word_columns(each, text.node_images, text.node_words)  # [M, N]
@@ -117,7 +117,7 @@ def _with_edges(
 
     first, second = (End(*each) for each in zip(*map(crossed, candidates), strict=True))
     plain = Dropout()
-    related = model.relate(model.ends(model.vectors_of("names"), plain), first, second, plain)
+    related = model.relate(model.ends(model.name_vectors, plain), first, second, plain)
     fits = tf.exp(related.rate) * _own_predicate(related.outcomes, text)
     fits = tf.stop_gradient(tf.where(tf.equal(*crossed(best)), 0.0, fits))
     picks = tf.one_hot(best, tf.shape(logits)[1])  # [M, C, N]
@@ -154,7 +154,7 @@ def _told(
 def _expected(
     model: OpenVocabularyModel,
     ends: list[Ends],
-    named: Named,
+    named: NamedBoxes,
     proposals: Proposals,
     text: TextGraphs,
     dropout: Dropout,

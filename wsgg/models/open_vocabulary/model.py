@@ -47,7 +47,7 @@ _RELATED_WEIGHT = 0.7  # The starter's boxes were annotators', and a detector's 
 _FLOOR = 1e-3  # the probability at which a predicate starts that the starter has no word for
 
 
-class Named(NamedTuple):
+class NamedBoxes(NamedTuple):
     """What the model makes of each proposal, over the names that it was trained on."""
 
     seen: names.Seen
@@ -102,7 +102,12 @@ class OpenVocabularyModel(GraphGenerator):
         width, known = options.preprocess_options.embedding_dims, lists["starters"].words[1:]
         self.starters = PairNetwork("starters", width, options.starter_units, len(known))
         self.starters.trainable = False
-        self._taken_over = predicates.taken_over(known, lists["forms"].words[1:])
+        self._taken_over = tf.constant(predicates.taken_over(known, lists["forms"].words[1:]))
+        # Tensors: an array would be copied into a graph at each of its uses.
+        self.name_vectors, self.attribute_vectors, self.people_vectors = (
+            tf.constant(lists[name].vectors.astype(np.float32))
+            for name in ("names", "attributes", "people")
+        )
         self.has_learnt = len(self.vocabulary) > 1
         if self.has_learnt:
             sizes = len(lists["names"]), len(lists["attributes"])
@@ -119,7 +124,7 @@ class OpenVocabularyModel(GraphGenerator):
                     raise UserError("config: starter_units isn't the starter's; leave it out")
                 weight.assign(stored[weight.path])
         else:
-            self.starters.centre.assign(self.vectors_of("names")[1:].mean(axis=0))
+            self.starters.centre.assign(self.name_vectors.numpy()[1:].mean(axis=0))
         self.pairs.centre.assign(self.starters.centre)
 
     def word_axes(self) -> dict[str, WordAxis]:
@@ -136,25 +141,21 @@ class OpenVocabularyModel(GraphGenerator):
                 axes |= {layer.kernel.path: (1, each), layer.bias.path: (0, each)}
         return axes
 
-    def vectors_of(self, name: str) -> np.ndarray:
-        """The vectors [V, W] of one of its lists of words."""
-        return self.vocabularies[name].vectors.astype(np.float32)
-
-    def name_boxes(self, proposals: Proposals, dropout: Dropout) -> Named:
+    def name_boxes(self, proposals: Proposals, dropout: Dropout) -> NamedBoxes:
         """Each proposal's names and attributes."""
-        seen = names.detect(proposals, self.vectors_of("names"))
+        seen = names.detect(proposals, self.name_vectors)
         embeddings, scale = proposals.features[..., :-2], proposals.features[..., -1:]
-        directions = self.vectors_of("attributes")
-        logits, attributes = seen.prior, _ATTRIBUTE_GAIN * scale * (embeddings @ directions.T)
+        cosines = tf.matmul(embeddings, self.attribute_vectors, transpose_b=True)
+        logits, attributes = seen.prior, _ATTRIBUTE_GAIN * scale * cosines
         if self.has_learnt:
             keep_prob = self.options.dropout_keep_prob
             more = self.corrections(proposals, seen, dropout=dropout, keep_prob=keep_prob)
             logits = tf.where(seen.logits > names.ABSENT, logits + more[0], names.ABSENT)
             attributes += more[1]
-        attributes = tf.where(directions.any(axis=1), attributes, names.ABSENT)
-        return Named(seen, logits, tf.nn.log_softmax(attributes))
+        attributes = tf.where(names.have_vectors(self.attribute_vectors), attributes, names.ABSENT)
+        return NamedBoxes(seen, logits, tf.nn.log_softmax(attributes))
 
-    def ends(self, vectors: np.ndarray, dropout: Dropout) -> list[Ends]:
+    def ends(self, vectors: tf.Tensor, dropout: Dropout) -> list[Ends]:
         """What these names add to a pair, in the starter's network and in any trained one."""
         keep_prob = self.options.pair_keep_prob**2  # A vector is easier to learn by heart.
         own = [self.pairs.ends(vectors, dropout, keep_prob)] if self.has_learnt else []
@@ -166,7 +167,7 @@ class OpenVocabularyModel(GraphGenerator):
         state = self.starters.state(ends[0].of(first.words, second.words), seen, Dropout())
         starters = self.starters.outputs(state, slice(PREDICATES.start))
         outcomes = tf.nn.softmax(self.starters.outputs(state, PREDICATES))
-        outcomes = Affine([tf.constant(self._taken_over)], 0.0)(outcomes)
+        outcomes = Affine([self._taken_over], 0.0)(outcomes)
         rate = _RELATED_WEIGHT * tf.math.log_sigmoid(starters[..., RELATED])
         if not self.has_learnt:
             return Related(rate, tf.zeros_like(rate), starters, outcomes, outcomes)

@@ -6,7 +6,6 @@ All logits are of independent probabilities, so a box may have several names or 
 from typing import NamedTuple
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from wsgg.data.batches import Proposals
@@ -30,10 +29,15 @@ class Seen(NamedTuple):
     prior: tf.Tensor  # that a description would name the box so
 
 
-def detect(proposals: Proposals, vectors: np.ndarray) -> Seen:
+def have_vectors(vectors: tf.Tensor) -> tf.Tensor:
+    """Which rows of [V, W] aren't zeros, as those of the unknown word and of predicates are."""
+    return tf.reduce_any(vectors != 0, 1)
+
+
+def detect(proposals: Proposals, vectors: tf.Tensor) -> Seen:
     """Asks the boxes about words [V, W]. People name large things, and the best of a kind."""
-    usable = proposals.real()[..., None] & vectors.any(axis=1)
-    logits = tf.where(usable, queries.logits(proposals.features, vectors), ABSENT)
+    usable = proposals.real()[..., None] & have_vectors(vectors)
+    logits = tf.where(usable, queries.logits(proposals.features, vectors, tf), ABSENT)
     behind = logits - tf.reduce_max(logits, 1, keepdims=True)
     area = geometry.log_area(proposals.boxes)[..., None]
     return Seen(logits, GAIN * logits + _BIAS + _AREA * area + _RUNNER_UP * behind)
