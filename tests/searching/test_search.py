@@ -117,3 +117,9 @@ def test_it_is_a_function_even_once_its_command_is_imported_and_needs_no_tensorf
 import sys, wsgg.search
 assert wsgg.search({GRAPHS}, "cup")[0].id == "cup" and "tensorflow" not in sys.modules"""
     assert not support.python(code).stderr
+
+
+def test_a_near_name_counts_for_less_where_the_graphs_have_the_asked_one():
+    couch, sofa = (graph(name, f"cat,{name}", (0, "on", 1, 1.0)) for name in ("couch", "sofa"))
+    (alone,), (_, beside) = (wsgg.search(own, "cat on sofa") for own in ([couch], [couch, sofa]))
+    assert beside.score == pytest.approx(alone.score * 0.3 / 0.8, 1e-4) and alone.score > 0.4

@@ -27,8 +27,11 @@ _SAME_RELATIONS = [
 ]  # fmt: skip
 
 
-def of_names(asked: str, found: str) -> float:
-    """A "man" answers "person" nearly fully, and a "person" may be a "man"."""
+def of_names(asked: str, found: str, is_in_graphs: bool = False) -> float:
+    """A "man" answers "person" nearly fully, and a "person" may be a "man".
+
+    Where the graphs have the asked name too, whoever chose a near one meant something else.
+    """
     asked, found = inflection.singular(asked), inflection.singular(found)
     if asked in (found, BLANK):
         return 1.0
@@ -39,7 +42,8 @@ def of_names(asked: str, found: str) -> float:
     if both & lexicon.MEN and both & lexicon.WOMEN:
         return 0.0
     # Cubed, a sofa and a couch stay near, and a cat and a dog don't.
-    return max(_BROADER * is_broader, _NARROWER * _near().get(both, 0) ** 3)
+    near = (_BROADER if is_in_graphs else _NARROWER) * _near().get(both, 0) ** 3
+    return max(_BROADER * is_broader, near)
 
 
 def of_attributes(asked: list[str], found: list[str]) -> float:

@@ -88,10 +88,11 @@ class Searcher:
         if node == likeness.BLANK:
             return None
         name, attributes = split_node(node)
+        is_in_graphs = inflection.singular(name) in self._kinds
         return {
             kind: weight * likeness.of_attributes(attributes, split_node(self._words[kind])[1])
             for form, kinds in self._kinds.items()
-            if (weight := likeness.of_names(name, form))
+            if (weight := likeness.of_names(name, form, is_in_graphs))
             for kind in kinds
         }
 

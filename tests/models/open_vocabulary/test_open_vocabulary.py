@@ -1,5 +1,7 @@
 """From captions to a trained model, its export and its fusion, on synthetic boxes."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -14,7 +16,7 @@ from wsgg.layers.dropout import Dropout
 from wsgg.models import experiment
 from wsgg.models.base.decoder import Decoding
 from wsgg.models.base.pair_decoder import NamedPairs
-from wsgg.models.open_vocabulary import losses
+from wsgg.models.open_vocabulary import attributes, losses
 from wsgg.models.open_vocabulary.pairs import End
 from wsgg.serving import saved_model
 from wsgg.storage import starter
@@ -177,3 +179,15 @@ def test_glat_has_half_the_say_on_predicates_and_none_on_names(home):
 def test_other_features_are_refused(tmp_path):
     with pytest.raises(wsgg.UserError, match="needs OWL-ViT's features"):
         support.load(tmp_path, "model { [OpenVocabulary.ext] {} }")
+
+
+def test_an_attribute_must_suit_its_name():
+    things, said = ["", "grass", "bicycle", "dogs", "court"], ["", "grassy", "young", "red", "wet"]
+    decoder = mock.Mock(attributes=said, trained_ids=np.array([0, 1, 2, 3, 0]))
+    decoder.vocabulary.words = things
+    expected = {"grassy grass": False, "wet grass": True, "young bicycle": False}
+    expected |= {"young dogs": True, "wet court": False, "red court": True}
+    found, words = np.array(
+        [[said.index(a), things.index(b)] for a, b in map(str.split, expected)]
+    ).T
+    assert attributes._suits(decoder, found, words).numpy().tolist() == [*expected.values()]

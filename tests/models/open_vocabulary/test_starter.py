@@ -55,7 +55,7 @@ def test_geometry_tells_who_rides_and_the_telling_relation_comes_first(model):
 
 
 def test_things_have_colours_and_people_have_none(model):
-    for name in "boy", "baby", "woman", "face", "nose":
+    for name in "boy", "baby", "woman", "face", "hand":
         found = scenes.features(
             [(f"black {name}", scenes.RIDER[0][1]), ("white horse", scenes.RIDER[1][1])]
         )

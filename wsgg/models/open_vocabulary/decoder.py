@@ -14,9 +14,8 @@ from wsgg.layers.dropout import Dropout
 from wsgg.layers.linear import product
 from wsgg.models.base.decoder import Decoded
 from wsgg.models.base.pair_decoder import NamedPairs, PairDecoder
-from wsgg.models.open_vocabulary import names, predicates, telling
+from wsgg.models.open_vocabulary import attributes, names, predicates, telling
 from wsgg.models.open_vocabulary.pairs import End, Ends
-from wsgg.parsing import lexicon
 from wsgg.utils import limits
 from wsgg.utils.boxes import pairwise_iou
 from wsgg.utils.errors import UserError
@@ -27,9 +26,6 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 _SAME_THING, _SAME_BOX = 0.5, 0.9  # IoU, of two boxes with one name and with any
 _UNLIKELY = -5.0  # for a relation of a box with itself
-_PERSON = 0.42  # the likeness to "man", "child" or the like, from which on a name is a person's
-_UNDESCRIBED = lexicon.PEOPLE | lexicon.BODY_PARTS  # A colour would be taken for their skin's.
-_SURE = 0.7  # of an attribute that is told
 
 
 class OpenDecoder(PairDecoder):
@@ -144,20 +140,8 @@ class OpenDecoder(PairDecoder):
         return telling.triples(self, proposals) if names is None else None
 
     def describe(self, proposals: Proposals, rows: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-        """Each box's likeliest attribute if that is sure, and if the box isn't of a person."""
-        scores, found = tf.math.top_k(self.model.name_boxes(proposals, Dropout()).attributes, 1)
-        vectors = self.model.people_vectors
-        people = names.detect(proposals, vectors).logits
-        own = take_cells(self.name_logits(proposals)[1].logits, rows, words)
-        is_told = take(scores[..., 0], rows) > np.log(_SURE)
-        namesakes = list(map(self.model.vocabularies["attributes"].id, self.vocabulary.words))
-        is_told &= take(found[..., 0], rows) != tf.gather(namesakes, words)  # an "orange orange"
-        is_told &= take(tf.reduce_max(people, 2), rows) < own - 1.5
-        heads = (word.rpartition(" ")[2] for word in self.vocabulary.words)
-        is_told &= tf.gather([_UNDESCRIBED.isdisjoint([h, h.rstrip("s")]) for h in heads], words)
-        is_person = (self.likeness(words, vectors) >= _PERSON) & names.have_vectors(vectors)
-        is_told &= ~tf.reduce_any(is_person, 2)
-        return tf.where(is_told & (words > 0), take(found[..., 0], rows), 0)
+        """See attributes.py."""
+        return attributes.told(self, proposals, rows, words)
 
     def likeness(self, words: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
         """The cosines [B, K, L] of words [B, K] with vectors [L, W], beyond what names share."""
