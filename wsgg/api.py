@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import os
 import zipfile
 from collections.abc import Iterable
@@ -115,7 +116,7 @@ class Model:
         self, ready: served.Served, detector: str | None, speed: Speed, spacy_model: str | None
     ) -> None:
         self._served, self._source, self._speed = ready, detector, speed
-        self._spacy_model = spacy_model
+        self._spacy_model, self._photos_seen = spacy_model, itertools.count()
 
     def predict(
         self,
@@ -201,7 +202,8 @@ class Model:
         # Read in this thread, as the caller may give one open file or one buffer again and again.
         for (fields, small), found in detector.detect_each(map(read, sources)):
             fields = {"id": fields.get("file", len(results)), **fields}
-            results.append(Result(fields, prediction.predict_one(self._served, found), small))
+            ready = self._served.for_photos(next(self._photos_seen))
+            results.append(Result(fields, prediction.predict_one(ready, found), small))
         return results
 
     @functools.cached_property

@@ -163,6 +163,7 @@ def main() -> None:
             found = progress.counted(prediction.stored_features(model, stored), len(stored))
         else:
             found = _detected(model.reads.extractor, photos, truths, skipped)
+        model = model.for_photos(len(photos or stored))
         results = prediction.of_photos(model, found, photos, truths, task)
     results = (result.cut(cli.TOP.value, _MIN_SCORE.value) for result in results)
     drawn = PictureFolder(pictures, cli.DRAW_FORMAT.value) if pictures else None

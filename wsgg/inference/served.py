@@ -22,6 +22,7 @@ from wsgg.utils.errors import UserError
 from wsgg.utils.remote import AnyPath
 
 Serve = Callable[..., Tensors]
+_REPAYS_COMPILING = 300  # images, each of which it saves about a hundredth of a second
 
 
 class Served(NamedTuple):
@@ -29,9 +30,16 @@ class Served(NamedTuple):
 
     serve: Serve
     serve_named: Serve | None
+    uncompiled: tuple[Serve, Serve | None]  # the same two, which start seconds sooner
     vocabulary: Vocabulary  # the words that it predicts
     reads: CaptionGraphReader  # its feature_dimensions, max_n_proposal, extractor and detections
     generator: Callable[[], GraphGenerator]  # opens the model itself, which only some exports hold
+
+    def for_photos(self, count: int) -> Served:
+        """The form that is done soonest with so many photos, one at a time."""
+        if count >= _REPAYS_COMPILING:
+            return self
+        return self._replace(serve=self.uncompiled[0], serve_named=self.uncompiled[1])
 
     def __call__(self, proposals: Proposals, names: np.ndarray | None = None) -> Tensors:
         """The SavedModel's outputs for a batch. `names` are as a decoder takes them."""
@@ -47,8 +55,8 @@ class Served(NamedTuple):
 
 def from_decoder(decoder: BaseDecoder) -> Served:
     """A model that is in memory. It predicts through the very functions that an export has."""
-    reads = decoder.model.reader_options
-    return Served(*_compiled(Signatures(decoder)), decoder.vocabulary, reads, lambda: decoder.model)
+    reads, functions = decoder.model.reader_options, _functions(Signatures(decoder))
+    return Served(*functions, decoder.vocabulary, reads, lambda: decoder.model)
 
 
 def from_export(path: AnyPath, files: WordFiles | None = None) -> Served:
@@ -69,14 +77,13 @@ def from_export(path: AnyPath, files: WordFiles | None = None) -> Served:
         if description.fused:
             raise UserError(f"{path}: is fused with GLAT; for other words, use the two folders")
         return from_decoder(generator().decoder(Decoding(None, description.constrained)))
-    serve, serve_named = (
-        _compiled(loaded)
-        if hasattr(loaded, "plain")
-        else migrations.functions(loaded, description.format)
-    )
+    if hasattr(loaded, "plain"):
+        functions = _functions(loaded)
+    else:
+        whole = migrations.functions(loaded, description.format)
+        functions = *whole, whole
     return Served(
-        serve,
-        serve_named,
+        *functions,
         Vocabulary(["", *description.vocabulary]),
         CaptionGraphReader(
             feature_dimensions=description.feature_dimensions,
@@ -88,17 +95,21 @@ def from_export(path: AnyPath, files: WordFiles | None = None) -> Served:
     )
 
 
-def _compiled(signatures: Any) -> tuple[Serve, Serve]:
-    """`serve` and `serve_named`, with XLA whether or not an export asks for it."""
+def _functions(signatures: Any) -> tuple[Serve, Serve | None, tuple[Serve, Serve | None]]:
+    """`serve` and `serve_named` with XLA, whether or not an export asks for it, and without."""
     lock = threading.Lock()
 
     @functools.cache
-    def traced(name: str) -> Serve:
-        return chained(getattr(signatures, name), jit_compile=True).get_concrete_function()
+    def traced(name: str, jit_compile: bool) -> Serve:
+        return chained(getattr(signatures, name), jit_compile).get_concrete_function()
 
-    def call(name: str, *inputs: tf.Tensor) -> Tensors:
-        with lock:  # It is traced at its first call, and by only one of the threads that make it.
-            function = traced(name)
-        return function(*inputs)
+    def serving(name: str, jit_compile: bool) -> Serve:
+        def call(*inputs: tf.Tensor) -> Tensors:
+            with lock:  # It is traced at its first call, by only one of the threads that make it.
+                function = traced(name, jit_compile)
+            return function(*inputs)
 
-    return functools.partial(call, "plain"), functools.partial(call, "named")
+        return call
+
+    uncompiled = serving("plain", False), serving("named", False)
+    return serving("plain", True), serving("named", True), uncompiled

@@ -11,6 +11,7 @@ import wsgg
 from tests import support
 from tests.models.open_vocabulary import scenes
 from wsgg.data.roles import Role
+from wsgg.inference import prediction
 from wsgg.models.open_vocabulary import predicates
 from wsgg.parsing import inflection
 from wsgg.storage import starter
@@ -127,3 +128,10 @@ def test_the_ground_command_gives_each_photo_its_captions_and_skips_a_broken_one
     spoon, giraffe = json.loads((tmp_path / "out.jsonl").read_text())["objects"]
     assert spoon["box"] == pytest.approx([0.17, 0.44, 0.82, 0.7], abs=0.1) and not giraffe["box"]
     assert (tmp_path / "pictures/coffee.jpg.graph.png").exists()
+
+
+def test_few_photos_and_many_get_the_same_triples(model):
+    found = scenes.features(scenes.RIDER)
+    few, many = (prediction.predict_one(model._served.for_photos(n), found) for n in (1, 1000))
+    assert few.words[:20] == many.words[:20] and few.readable.words == many.readable.words
+    assert few.log_prob[:20] == pytest.approx(many.log_prob[:20], abs=1e-4)

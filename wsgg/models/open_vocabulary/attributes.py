@@ -8,7 +8,6 @@ import tensorflow as tf
 
 from wsgg.data.batches import Proposals
 from wsgg.decoding.ranking import take, take_cells
-from wsgg.layers.dropout import Dropout
 from wsgg.models.open_vocabulary import names
 from wsgg.parsing import lexicon
 
@@ -25,7 +24,7 @@ def told(
     decoder: OpenDecoder, proposals: Proposals, rows: tf.Tensor, words: tf.Tensor
 ) -> tf.Tensor:
     """The attribute [B, K] of each of these proposals with these names, or 0 for none."""
-    scores, found = tf.math.top_k(decoder.model.name_boxes(proposals, Dropout()).attributes, 1)
+    scores, found = tf.math.top_k(decoder.name_boxes(proposals).attributes, 1)
     scores, found = take(scores[..., 0], rows), take(found[..., 0], rows)
     is_told = (scores > np.log(_SURE)) & (words > 0) & _suits(decoder, found, words)
     return tf.where(is_told & ~_may_be_person(decoder, proposals, rows, words), found, 0)

@@ -12,6 +12,7 @@ from wsgg.data.vocabulary import Vocabulary
 from wsgg.decoding.ranking import NOTHING, Triples, best, repeats, take, take_cells
 from wsgg.layers.dropout import Dropout
 from wsgg.layers.linear import product
+from wsgg.layers.tracing import once_per_graph
 from wsgg.models.base.decoder import Decoded
 from wsgg.models.base.pair_decoder import NamedPairs, PairDecoder
 from wsgg.models.open_vocabulary import attributes, names, predicates, telling
@@ -21,7 +22,7 @@ from wsgg.utils.boxes import pairwise_iou
 from wsgg.utils.errors import UserError
 
 if TYPE_CHECKING:
-    from wsgg.models.open_vocabulary.model import OpenVocabularyModel, Related
+    from wsgg.models.open_vocabulary.model import NamedBoxes, OpenVocabularyModel, Related
 
 _log = logging.getLogger(__name__)
 _SAME_THING, _SAME_BOX = 0.5, 0.9  # IoU, of two boxes with one name and with any
@@ -62,6 +63,12 @@ class OpenDecoder(PairDecoder):
         """What each word adds to a pair."""
         return self.model.ends(self.vectors, Dropout())
 
+    @once_per_graph
+    def name_boxes(self, proposals: Proposals) -> NamedBoxes:
+        """The model's own names and attributes for each box."""
+        return self.model.name_boxes(proposals, Dropout())
+
+    @once_per_graph
     def name_logits(self, proposals: Proposals) -> tuple[tf.Tensor, names.Seen]:
         """[B, N, V]: the logits of the words as each box's name, and the detector's own answer.
 
@@ -71,7 +78,7 @@ class OpenDecoder(PairDecoder):
         seen = names.detect(proposals, self.vectors)
         if not self.model.has_learnt:
             return seen.prior, seen
-        named = self.model.name_boxes(proposals, Dropout())
+        named = self.name_boxes(proposals)
         added = named.logits - named.seen.prior
         rival, which = tf.math.top_k(named.seen.logits, 1)
         sunk = tf.minimum(tf.gather(added, which, batch_dims=2), 0.0)
@@ -85,6 +92,7 @@ class OpenDecoder(PairDecoder):
         """log P(a description names the box so), [B, N, V]."""
         return tf.math.log_sigmoid(self.name_logits(proposals)[0])
 
+    @once_per_graph
     def candidates(
         self, proposals: Proposals, names: tf.Tensor | None
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -99,6 +107,7 @@ class OpenDecoder(PairDecoder):
         scores, kept = tf.math.top_k(tf.where(repeats(same), NOTHING, scores), count)
         return scores, take(rows, kept), take(words, kept)
 
+    @once_per_graph
     def all_related(self, proposals: Proposals, rows: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
         """The log rate of triples on every two candidates, [B, C, C]."""
         each = self.end(proposals, rows, words)
