@@ -42,7 +42,7 @@ setuptools.setup(
         "keras>=3.16",
         "lemminflect>=0.2.3",
         "networkx>=3.7",
-        "numpy>=2.5",
+        "numpy>=2.5,<2.6",  # TensorFlow 2.22 can't be imported with 2.6, and doesn't say so.
         "openpyxl>=3.1",
         "pandas>=3.1",
         "pillow>=13.1",
