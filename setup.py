@@ -57,7 +57,7 @@ setuptools.setup(
         "tensorflow>=2.22",
         "tensorflow-datasets>=4.9.10",
         "tensorflow-serving-api>=2.21",
-        "tokenizers>=0.23",
+        "tokenizers>=0.23,<1",  # 1.0 has another API, and transformers can't use it yet.
         "tqdm>=4.70",
     ],
     extras_require={
