@@ -164,7 +164,7 @@ def measured(
     for record, stages in images:
         truth, triples = record.annotations(), stages["final"]
         recall.add(truth, triples, constrained=stages.get("constrained final"))
-        each += [(recall_ranks(truth, triples) < 50).mean()] if truth.words else []
+        each += [float((recall_ranks(truth, triples) < 50).mean())] if truth.words else []
     metrics = recall.all_protocols()
     names = [f"per_image_{n}" for n in _FIGURES] + [
         f"constrained_per_image_{n}" for n in _CONSTRAINED

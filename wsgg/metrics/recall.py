@@ -143,7 +143,7 @@ class Recall:
             for prefix, k, hits in self._hits()
         }
         rows = [
-            PredicateRecall(name, count, {key: column[n] for key, column in columns.items()})
+            PredicateRecall(name, int(count), {key: column[n] for key, column in columns.items()})
             for n, (name, count) in enumerate(zip(names, np.bincount(predicates), strict=True))
         ]
         return sorted(rows, key=lambda row: -row.annotations)

@@ -28,8 +28,10 @@ def counted[T](items: Iterable[T], total: int | None = None, unit: str = "images
         for done, item in enumerate(items, 1):
             yield item
             drawn.update()
-            if drawn.disable and (now := time.monotonic()) - shown > SECONDS:
-                shown, speed = now, done / (now - start)
+            if done == 1:  # It waited for models to load, and says nothing of the speed.
+                start = shown = time.monotonic()
+            elif drawn.disable and (now := time.monotonic()) - shown > SECONDS:
+                shown, speed = now, (done - 1) / (now - start)
                 if total:
                     _log.info("%d/%d %s, %s", done, total, unit, time_left(total - done, speed))
                 else:

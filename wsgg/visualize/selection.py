@@ -55,5 +55,5 @@ def select(triples: BoxedTriples) -> Shown:
         if subject != target:
             rows.setdefault((subject, target), row)
     relations = [(s, triples.words[row][1], o) for (s, o), row in rows.items()]
-    scores = [] if triples.log_prob is None else np.exp(triples.log_prob[list(rows.values())])
-    return Shown(list(things.values()), relations, list(scores))
+    log_probs = () if triples.log_prob is None else triples.log_prob[list(rows.values())]
+    return Shown(list(things.values()), relations, np.exp(log_probs).tolist())

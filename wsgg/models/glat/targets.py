@@ -50,5 +50,6 @@ def word_weights(graphs: NodeGraphs, model: GlatModel) -> np.ndarray:
     weights[0] = 0
     counts = np.bincount(graphs.nodes[:, TARGET], minlength=len(weights))[words.first_predicate :]
     rarity = np.maximum(counts, 1.0) ** -model.options.balance
-    weights[words.first_predicate :] = rarity * max(counts.sum(), 1) / max(counts @ rarity, 1e-9)
+    mean = max(float(counts @ rarity), 1e-9) / max(int(counts.sum()), 1)
+    weights[words.first_predicate :] = rarity / mean
     return weights
