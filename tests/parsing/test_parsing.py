@@ -34,6 +34,9 @@ a girl is standing in front of a bakery | girl, standing in front of, bakery
 a window on the left side of a bus | window, on left side of, bus
 a kitten sleeping on top of a sofa | kitten, sleeping on top of, sofa
 a lizard resting on top of a stone | lizard, resting on top of, stone
+donut laying on ground | donut, laying on, ground
+a man in a green vest and a hat | man, wearing, vest; man, wearing, hat; vest: green
+a yard of green grass | yard, has, grass; grass: green
 the lamp is on the desk | lamp, on, desk
 a bird is on the branch and a cat is under the tree | bird, on, branch; cat, under, tree
 two foxes staring at each other while lying on a rock | foxes, lying on, rock

@@ -118,7 +118,9 @@ CONTAINERS = SURFACES | listed(
     "bag basket bottle bowl box bucket can container crate cup dish glass jar mug pan pot vase"
 )
 # "a field of wheat" has wheat.
-EXPANSES = listed("field beach forest garden meadow area wall bed pool puddle pond path grove")
+EXPANSES = listed(
+    "field beach forest garden meadow area wall bed pool puddle pond path grove yard lawn pasture"
+)
 # "a statue of a lion" has no lion.
 LIKENESSES = PICTURES - {"frame"} | listed(
     "statue sculpture painting poster mural model figurine map reflection carving"

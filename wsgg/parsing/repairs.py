@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from spacy.matcher import Matcher
 from spacy.tokens import Doc
 
+from wsgg.data import prepositions
 from wsgg.parsing import lexicon
 from wsgg.parsing.words import Kind, Word, uses, verb_of
 
@@ -27,6 +28,15 @@ class Repair(NamedTuple):
 
 def _may_be_noun(word: str) -> bool:
     return "NOUN" in uses(word) or not uses(word)
+
+
+def _is_only_a_noun(word: str) -> bool:
+    is_small_word = word in prepositions.ALL | lexicon.QUANTIFIERS or len(word) < 5
+    return uses(word) == {"NOUN"} and not is_small_word
+
+
+def _is_garment(word: str) -> bool:
+    return word in lexicon.GARMENTS and not _may_be_adjective(word)
 
 
 def _may_be_verb(word: str) -> bool:
@@ -102,6 +112,8 @@ REPAIRS = [
     Repair("holding [remote]", "gerund [verb]", NOUN),
     Repair("a [can] of soup", f"['can'] preposition|{_END}|'is'", NOUN),
     Repair("a [balcony] on a house", "[adverb]", NOUN, _is_no_adverb),
+    Repair("[donut] on a plate", "[preposition|modal|determiner]", NOUN, _is_only_a_noun),
+    Repair("a green [vest] and a hat", "[adjective]", NOUN, _is_garment),
     Repair("on his [back]", "possessive|apostrophe adjective* ['back']", NOUN),
     Repair("eating [salad]", "[participle]", NOUN, _is_no_participle),
     Repair(

@@ -17,7 +17,7 @@ def edges(
 
     A long description `is_prose`: it has many ways to say "has", and many figures of speech.
     """
-    words = re.sub(r"\b(inside|outside|beside|off|atop) of$", r"\1", text(predicate))
+    words = re.sub(r"\b(inside|outside|beside|alongside|off|atop) of$", r"\1", text(predicate))
     verb, _, rest = words.partition(" ")
     plain = f"{verb_of(verb)} {rest}".strip()
     is_passive = predicate[0].kind == Kind.PARTICIPLE
