@@ -23,7 +23,7 @@ py_library(
 py_library(
     name = "test_support",
     testonly = True,
-    srcs = glob(["tests/**/*.py", "tools/**/*.py", "examples/*.py"], exclude = ["tests/**/test_*.py"]),
+    srcs = glob(["tests/**/*.py", "tools/**/*.py", "examples/*.py"], exclude = ["**/test_*.py"]),
     data = glob(["configs/**", "tests/data/**", "examples/**", "pyproject.toml"]),
     deps = [":library"],
 )
