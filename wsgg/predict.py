@@ -159,11 +159,12 @@ def main() -> None:
         reader = prediction.open_records(model, _INPUT.value, task)
         results = prediction.of_records(model, reader, photos, skipped, is_shown=bool(page))
     else:
+        model = model.for_photos(len(photos or stored))
         if stored:
             found = progress.counted(prediction.stored_features(model, stored), len(stored))
         else:
             found = _detected(model.reads.extractor, photos, truths, skipped)
-        model = model.for_photos(len(photos or stored))
+            found = found if task in tasks.WITH_BOXES else prediction.warming_up(model, found)
         results = prediction.of_photos(model, found, photos, truths, task)
     results = (result.cut(cli.TOP.value, _MIN_SCORE.value) for result in results)
     drawn = PictureFolder(pictures, cli.DRAW_FORMAT.value) if pictures else None

@@ -1,6 +1,8 @@
 """The scene graphs of records and of photos."""
 
+import concurrent.futures
 import copy
+import itertools
 import logging
 import pathlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -109,6 +111,16 @@ def of_photos(
             own = batches.select(own, rows)
         known = truth.annotations, truth.captions, photos.get(name)
         yield Result(fields, predict_one(model, own, names), None, *known)
+
+
+def warming_up[T](model: Served, found: Iterable[T]) -> Iterator[T]:
+    """Yields what a detector finds. While that loads, a thread makes the model's first call."""
+    count, found = model.reads.max_n_proposal, iter(found)
+    blank = Features(np.zeros((count, 4)), np.zeros((count, model.reads.feature_dimensions)))
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.submit(predict_one, model, blank)
+        first = list(itertools.islice(found, 1))
+    yield from itertools.chain(first, found)
 
 
 def stored_features(
