@@ -1,6 +1,9 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -19,6 +22,13 @@ from wsgg.sources import formats
 from wsgg.utils.errors import UserError
 
 BOXES = [[0.1, 0.2, 0.5, 0.6], [0.0, 0.5, 1.0, 1.0]]
+# The command, held half way: left to run, it could finish before a test has looked.
+STUCK = """
+import runpy
+from wsgg.building import build
+build.features.load = lambda *_: input("stuck\\n")
+runpy.run_module("wsgg.prepare", run_name="__main__", alter_sys=True)
+"""
 
 
 def graph(image_id, boxed=True, **fields):
@@ -236,10 +246,10 @@ def test_a_folder_in_use_is_never_replaced(folder):
 
 def test_a_killed_run_never_looks_finished_and_is_cleared_away(folder):
     layouts.write_lines(folder / "in.jsonl", map(graph, range(30)))
-    process = support.start("prepare", *flags(folder, "in.jsonl"))
-    with process:
-        while not list(folder.glob(".out.partial-*")):
-            assert process.poll() is None
+    command = [sys.executable, "-c", STUCK, *flags(folder, "in.jsonl")]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, cwd=support.ROOT) as process:
+        assert "stuck\n" in process.stdout
+        assert list(folder.glob(".out.partial-new/work/*"))
         with pytest.raises(UserError, match="another command is writing it"):
             prepare(folder, folder / "in.jsonl")
         process.kill()

@@ -1,5 +1,7 @@
 """Outputs: whole or not at all, with nothing else lost or left behind."""
 
+import contextlib
+import fcntl
 import os
 import pathlib
 
@@ -39,6 +41,21 @@ def test_a_rerun_removes_what_a_killed_writer_left(tmp_path):
     left = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")}
     assert left == {"a", "é" * 127, "new", "new/key", "old", "old/key"}
     assert set(support.contents(tmp_path).values()) == {b"whole"}
+
+
+def test_a_writer_that_starts_as_another_ends_still_keeps_a_third_out(tmp_path, monkeypatch):
+    flock = fcntl.flock
+    with contextlib.ExitStack() as first:
+        first.enter_context(files.sole_writer(tmp_path))
+
+        def once_the_first_has_ended(*arguments):
+            first.close()
+            flock(*arguments)
+
+        monkeypatch.setattr(fcntl, "flock", once_the_first_has_ended)
+        with files.sole_writer(tmp_path), pytest.raises(UserError, match="another command"):
+            fill(tmp_path, "third")
+    assert not os.listdir(tmp_path)
 
 
 def test_the_working_directory_is_filled_and_stays_itself(tmp_path, monkeypatch):

@@ -222,15 +222,19 @@ def _writing_to(path: pathlib.Path) -> Iterator[None]:
 def _locked(lock: pathlib.Path, guarded: pathlib.Path) -> Iterator[None]:
     """A killed process's lock ends with it."""
     lock.parent.mkdir(parents=True, exist_ok=True)
-    with lock.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"{guarded}: another command is writing it") from None
-        try:
-            yield
-        finally:
-            lock.unlink(missing_ok=True)
+    while True:
+        with lock.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UserError(f"{guarded}: another command is writing it") from None
+            if not os.fstat(file.fileno()).st_nlink:
+                continue  # Its last holder has just removed it, so it would keep nobody out.
+            try:
+                yield
+            finally:
+                lock.unlink(missing_ok=True)
+            return
 
 
 def _resolved(path: AnyPath) -> pathlib.PurePath:
