@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo images test lint generate
+.PHONY: demo images installed test lint generate
 .DELETE_ON_ERROR:
 
 demo: .venv/.test
@@ -13,6 +13,15 @@ test: .venv/.test .venv/.images $(if $(WSGG_SPACY_MODEL),,.venv/.spacy)
 		$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 images: .venv/.images
+
+# The README's first commands, in an environment of their own: the extras in .venv hold some
+# libraries back, and so hide what a plain install would get.
+installed:
+	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && \
+	$(PYTHON) -m venv "$$work/venv" && "$$work/venv/bin/pip" install --quiet . && cd "$$work" && \
+	venv/bin/python -m wsgg.predict --images="$(CURDIR)/examples/photos" --output=graphs.jsonl \
+		--draw=pictures/ && \
+	venv/bin/wsgg search --graphs=graphs.jsonl --query="spoon on plate" | grep coffee.jpg
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
