@@ -116,6 +116,16 @@ def test_words_counts_and_roles_that_only_look_like_something_else(tmp_path, tex
     assert word_files.read(tmp_path / "words") == expected
 
 
+def test_a_line_break_in_a_cell_and_a_terminals_debris(tmp_path):
+    path = tmp_path / "words.csv"
+    path.write_text('word,count\n"fire\nhydrant",2\n\x1b[1;32mman\x1b[0m,3\ndog\0,4\n12" pie,5\n')
+    words = [("fire hydrant", 2), ("man", 3), ("dog", 4), ('12" pie', 5)]
+    assert [entry[:2] for entry in word_files.read(path)] == words
+    path.write_text(path.read_text() + "cat,many")
+    with pytest.raises(UserError, match="line 7: 'many'"):
+        word_files.read(path)
+
+
 def test_a_workbook_and_a_label_map(tmp_path):
     book = openpyxl.Workbook()
     for row in ["My list"], [], ["Word", "Count"], ["man", 1200], ["on", 4], ["Total", 1204]:

@@ -81,6 +81,7 @@ Animals like goats in a pen | animals, in, pen; goats, in, pen
 A shelf with things such as books and candles | shelf, with, books; shelf, with, candles
 <b>Boy</b> with a kite &#128512; #travel @someone | boy, with, kite
 DSC_0042.JPG - goat on a roof (photo by a friend) www.example.org | goat, on, roof
+A \x1b[32mgoat\x1b[0m on a roof\0 | goat, on, roof
 Three swans glide across a pond | swans, glide across, pond
 Two men fish from a pier | men, fish from, pier
 """

@@ -13,6 +13,7 @@ from wsgg.data.scene_graphs import normalize
 from wsgg.data.spreadsheets import Row, heading, most
 from wsgg.utils import files
 from wsgg.utils.errors import UserError
+from wsgg.utils.text import without_debris
 
 _log = logging.getLogger(__name__)
 DEFAULT_COUNT = 1000
@@ -41,6 +42,7 @@ _ROLES = {
     Role.PREDICATE: "predicates?|relations?",
     Role.OBJECT | Role.PREDICATE: "both",
 }
+_QUOTED_CELL = re.compile(r'(?<![^\n\t,;|])"[^"]+"(?![^\n\t,;|])')
 _TITLE = re.compile(r"(?i)#.*\w.*|.*\w:|.*\b(vocabulary|word list|label map|words|classes)\b.*")
 
 
@@ -100,14 +102,26 @@ def _rows(path: pathlib.Path) -> list[Row]:
         if len(sheets) != 1:
             raise UserError(f"{path}: has {len(sheets)} sheets with words; it must have one")
         return [Row(number, [cell.strip() for cell in cells]) for number, cells in sheets[0]]
-    text = re.sub(r"(?m)^(```\w*$|[-*•] +(?=\w))", "", files.read_text(path, _WHAT))  # Markdown's
-    every = enumerate(text.split("\n"), 1)
-    lines = {number: line for number, line in every if line.strip(f" {spreadsheets.SEPARATORS}")}
+    lines = _lines(path)
     split = _splitter(list(lines.values()))
     rows = [Row(number, [cell.strip() for cell in split(line)]) for number, line in lines.items()]
     if len(rows) == 1 and not any(_is_number(c) or _role(c) or _kind(c) for c in rows[0].cells):
         return [Row(rows[0].number, [cell]) for cell in rows[0].cells if cell]  # "man, dog, on"
     return rows
+
+
+def _lines(path: pathlib.Path) -> dict[int, str]:
+    """The lines that aren't empty, by number. In a .csv file a quoted cell can span several."""
+    text = without_debris(files.read_text(path, _WHAT))
+    text = re.sub(r"(?m)^(```\w*$|[-*•] +(?=\w))", "", text)  # Markdown's
+    if path.suffix.lower() == ".csv":  # \r is then a space that counts as a line.
+        text = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\r"), text)
+    lines, number = {}, 1
+    for line in text.split("\n"):
+        if line.strip(f" {spreadsheets.SEPARATORS}"):
+            lines[number] = line.replace("\r", " ")
+        number += 1 + line.count("\r")
+    return lines
 
 
 def _splitter(lines: list[str]) -> Callable[[str], list[str]]:

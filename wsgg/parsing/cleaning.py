@@ -4,6 +4,8 @@ import html
 import re
 import unicodedata
 
+from wsgg.utils.text import without_debris
+
 _STOCK = (
     r"(royalty[- ]free|stock|free|premium)( \w+)? (photo(graph)?|image|picture|footage|video|vector"
     r"|illustration)s?\b|royalty[- ]free|all rights reserved|free download|click (here )?to [a-z ]+"
@@ -42,7 +44,7 @@ _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 def clean(caption: str) -> str:
     """In lower case and with a full stop, which is how the tagger does best on fragments."""
-    text = unicodedata.normalize("NFKC", html.unescape(html.unescape(caption)))
+    text = unicodedata.normalize("NFKC", html.unescape(html.unescape(without_debris(caption))))
     text = " ".join(re.sub(r"\n\s*\n", " . ", text).lower().translate(_QUOTES).split())
     for pattern, new in _PATTERNS:
         text = pattern.sub(new, text)

@@ -1,4 +1,4 @@
-"""Users' words, made safe for the files that they are written into."""
+"""Users' words, cleaned as they are read and made safe for the files that they are written into."""
 
 import re
 
@@ -11,6 +11,11 @@ def as_unicode(value: object) -> str:
 def as_printable(value: object) -> str:
     """The same without control characters, which XML refuses and a terminal obeys."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", as_unicode(value))
+
+
+def without_debris(text: str) -> str:
+    """Without what terminals and fixed-width exports leave in a text: colour codes and NULs."""
+    return re.sub(r"\x1b\[[\d;]*[mK]|\x00", "", text)
 
 
 def as_cell(value: object) -> object:
