@@ -1,16 +1,18 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo images installed test lint generate
+.PHONY: demo images installed test walkthroughs lint generate
 .DELETE_ON_ERROR:
 
 demo: .venv/.test
 	$(BIN)/python -m wsgg.demo
 
 # With the images extra and a named spaCy model, no test is skipped for the lack of either.
-test: .venv/.test .venv/.images $(if $(WSGG_SPACY_MODEL),,.venv/.spacy)
+test: CHOSEN := not walkthrough
+walkthroughs: CHOSEN := walkthrough
+test walkthroughs: .venv/.test .venv/.images $(if $(WSGG_SPACY_MODEL),,.venv/.spacy)
 	WSGG_SPACY_MODEL="$${WSGG_SPACY_MODEL:-$$(cat .venv/.spacy)}" \
-		$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+		$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder -m "$(CHOSEN)"
 
 images: .venv/.images
 

@@ -3,7 +3,10 @@ import os
 from wsgg.utils import runtime
 
 # Compiling takes most of the tests' time. support.OPTIMIZED runs a command as users do.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+os.environ["XLA_FLAGS"] = (
+    "--xla_backend_optimization_level=0 --xla_cpu_opt_preset=CPU_OPT_PRESET_FAST_COMPILE "
+    "--xla_cpu_parallel_codegen_split_count=1"
+)
 runtime.configure()
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["OMP_NUM_THREADS"] = "1"  # Two workers share two cores, and idle threads spin.

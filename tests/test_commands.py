@@ -241,6 +241,7 @@ def test_bad_input_gets_one_line_and_does_no_damage(folder, export, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.walkthrough
 def test_the_demo_learns_and_draws(tmp_path):
     short = "--override=train_config { max_steps: 500 }"
     out = support.run("demo", short, cwd=tmp_path, env=support.OPTIMIZED)

@@ -228,12 +228,14 @@ def test_the_api_page_names_what_exists():
         assert pkgutil.resolve_name(name) is not None
 
 
+@pytest.mark.walkthrough
 def test_the_readme(readme):
     graphs = list(graph_lines.read(readme / "graphs.jsonl"))
     assert len(graphs) == 3 and all(graph.relations for graph in graphs)
     assert (readme / "pictures/coffee.jpg.graph.png").exists() and (readme / "index.html").exists()
 
 
+@pytest.mark.walkthrough
 @pytest.mark.parametrize("page", [*filter(examples, PAGES[1:])], ids=lambda page: page.stem)
 def test_the_manual(page, readme, tmp_path):
     (tmp_path / "configs").symlink_to(support.ROOT / "configs")

@@ -1,9 +1,11 @@
 import nbclient
 import nbformat
+import pytest
 
 from tests import support
 
 
+@pytest.mark.walkthrough
 @support.needs_spacy
 def test_the_notebook_runs_from_photos_to_an_export(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))

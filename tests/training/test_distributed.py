@@ -78,6 +78,7 @@ def assert_same_run(folder, expected):
     assert set(map(float, counts.values())) == {11}
 
 
+@pytest.mark.walkthrough
 def test_two_workers_and_an_evaluator_train_like_one_device(alone, workers, tmp_path):
     tasks = {("chief", 0): "model", ("worker", 0): "elsewhere", ("evaluator", 0): "model"}
     chief, _, evaluator = (support.finish(task)[0] for task in workers(tasks, *SETTINGS))
@@ -87,6 +88,7 @@ def test_two_workers_and_an_evaluator_train_like_one_device(alone, workers, tmp_
     assert ModelFolder(tmp_path / "model").best()
 
 
+@pytest.mark.walkthrough
 def test_a_cluster_survives_a_killed_worker_and_stops_together(workers, tmp_path):
     tasks = {("worker", 0): "model", ("worker", 1): "elsewhere"}
     folder = ModelFolder(tmp_path / "model")
