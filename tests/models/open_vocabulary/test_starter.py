@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import types
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ import pytest
 import wsgg
 from tests import support
 from tests.models.open_vocabulary import scenes
+from wsgg.data.features import Features
 from wsgg.data.roles import Role
+from wsgg.data.scene_graphs import TextGraph
 from wsgg.inference import prediction
-from wsgg.models.open_vocabulary import predicates
+from wsgg.models.open_vocabulary import grounding, predicates
 from wsgg.parsing import inflection
 from wsgg.storage import starter
 from wsgg.utils.boxes import pairwise_iou
@@ -80,6 +83,26 @@ def test_grounding_takes_any_words_and_finds_nothing_that_is_absent(model):
     assert (pairwise_iou(np.array([man.box, tripod.box]), expected).diagonal() > 0.6).all()
     assert giraffe == ("giraffe", [], None) and giraffe.score < 0.2 < 0.8 < tripod.score
     assert pickle.loads(pickle.dumps(man)).score == man.score and model.ground(photo, "") == []
+
+
+def test_grounding_prefers_boxes_that_agree_and_a_person_to_their_gear(model):
+    left, near, right = [0, 0, 1, 0.4], [0, 0, 0.9, 0.4], [0, 0.6, 1, 1]
+    boxes = np.array([left, near, right], np.float32)
+
+    def ground(name, own, as_person=(-9, -9, -9)):
+        """On boxes with these logits for the name, and for "person"."""
+        found = Features(boxes, np.float32([own, as_person, [0] * 3, [1] * 3]).T)
+        detector = types.SimpleNamespace(
+            every_box=lambda _: (found, found),
+            name_queries=lambda texts: np.eye(2)[[int(text == "person") for text in texts]],
+        )
+        (located,) = grounding.locate(model._served.generator(), detector, None, TextGraph([name]))
+        return located.box
+
+    assert ground("kite", [-1.1, -1.2, -1]) == pytest.approx(left)
+    assert ground("kite", [-1.6, -1.7, -1]) == pytest.approx(right)
+    assert ground("skier", [-1.6, -1.7, -1], [-1, -1, -4]) == pytest.approx(left)
+    assert ground("kite", [-1.6, -1.7, -1], [-1, -1, -4]) == pytest.approx(right)
 
 
 def test_other_words_are_given_as_they_are_and_matched_across_inflections(tmp_path, caplog):

@@ -14,7 +14,7 @@ from wsgg.layers import geometry, queries
 from wsgg.layers.dropout import Dropout
 from wsgg.models.base.grounder import Located
 from wsgg.models.open_vocabulary import names
-from wsgg.parsing import inflection
+from wsgg.parsing import inflection, lexicon
 from wsgg.utils.boxes import pairwise_iou
 
 if TYPE_CHECKING:
@@ -25,7 +25,9 @@ _BY_TRAINING, _BY_SIZE, _BY_EDGES, _TAKEN = 0.15, 0.12, 1.0, 0.5
 _OF_A_KIND = 0.8  # how far behind the best a box may be, to count for a plural
 _ABSENT, _EVEN = -4.0, -3.0  # under which a thing isn't there, and at which its score is a half
 _NAME_SHARE = 0.35  # of a query; the rest is the name with its attributes
-_SAME_BOX = 0.7  # IoU
+_PERSON_SHARE = 0.3  # of a person's logits. "Skier" alone often finds the skis.
+_SHARPNESS = 2.5  # turns logits into the chances that each box is the one
+_SAME_BOX, _AS_GOOD = 0.7, 0.5  # IoU
 
 
 def locate(
@@ -37,12 +39,16 @@ def locate(
     (found, proposals), nodes = detector.every_box(picture), list(map(split_node, graph.nodes))
     given, singulars = [name for name, _ in nodes], [inflection.singular(n) for n, _ in nodes]
     texts = [*given, *singulars, *(" ".join([*attributes, name]) for name, attributes in nodes)]
-    plain, single, described = np.split(detector.name_queries(texts), 3)
+    person, *vectors = detector.name_queries(["person", *texts])
+    plain, single, described = np.split(np.array(vectors), 3)
     mixed = _NAME_SHARE * plain + (1 - _NAME_SHARE) * described
     mixed /= np.linalg.norm(mixed, axis=1, keepdims=True)
     logits, *others = (queries.logits(found.features, each).T for each in (mixed, plain, single))
     learnt = _learnt(model, found, proposals, singulars)
     presence = (np.max([logits, *others], axis=0) + learnt.clip(0)).max(axis=1)
+    is_person = np.array([name.rpartition(" ")[2] in lexicon.PEOPLE for name in singulars])
+    as_person = queries.logits(found.features, person[None]).T
+    logits += _PERSON_SHARE * is_person[:, None] * (as_person - logits)
 
     is_one = np.array(given) == np.array(singulars)
     sizes = _BY_SIZE * geometry.log_area(found.boxes).numpy()
@@ -93,7 +99,10 @@ def _with_edges(
 def _one_each(fits: np.ndarray, boxes: np.ndarray, is_one: np.ndarray) -> np.ndarray:
     """Each entity's box. The surest choose first, and the others would rather have another."""
     chosen, is_taken = np.zeros(len(fits), int), np.zeros(len(boxes), bool)
+    overlaps = pairwise_iou(boxes, boxes)
     for node in np.argsort(-fits.max(axis=1)):
-        chosen[node] = (fits[node] - _TAKEN * is_taken).argmax()
-        is_taken |= is_one[node] & (pairwise_iou(boxes[chosen[node], None], boxes)[0] > _SAME_BOX)
+        chances = tf.nn.softmax(_SHARPNESS * (fits[node] - _TAKEN * is_taken)).numpy()
+        # A box stands for all that lie about where it does. Its own chance settles a near tie.
+        chosen[node] = ((overlaps > _AS_GOOD) @ chances + 0.1 * chances).argmax()
+        is_taken |= is_one[node] & (overlaps[chosen[node]] > _SAME_BOX)
     return chosen
