@@ -82,6 +82,9 @@ A shelf with things such as books and candles | shelf, with, books; shelf, with,
 <b>Boy</b> with a kite &#128512; #travel @someone | boy, with, kite
 DSC_0042.JPG - goat on a roof (photo by a friend) www.example.org | goat, on, roof
 A \x1b[32mgoat\x1b[0m on a roof\0 | goat, on, roof
+These are tulips in a vase | tulips, in, vase
+The plate has pancakes | plate, has, pancakes
+A baker pulling bread out of an oven | baker, pulling, bread; bread, out of, oven
 Three swans glide across a pond | swans, glide across, pond
 Two men fish from a pier | men, fish from, pier
 """

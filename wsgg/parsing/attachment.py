@@ -10,6 +10,7 @@ from wsgg.parsing.words import Kind, Word, text
 
 _WORN = lexicon.GARMENTS | {"hair"}
 _ON_THE_BODY = lexicon.GARMENTS | lexicon.BODY_PARTS
+_MOVING = ("into", "onto", "from", "out of")  # They tell where the object goes or comes from.
 _SMALL_PLACES = lexicon.PLACES | lexicon.BODY_PARTS | {"air"}
 
 
@@ -43,6 +44,6 @@ def is_about_subject(before: Statement, phrase: Phrase) -> bool:
     if before.is_possession or last in lexicon.BODY_PARTS:  # a man with a foot on a rock
         return False
     if has_verb and len(before.predicate) == 1:  # riding a horse on a beach
-        return has_animate(before.subjects) and word not in ("into", "onto", "from")
+        return has_animate(before.subjects) and word not in _MOVING
     # a cat on a rug near a door; but: a cat on a bed in a room
     return has_verb or word not in ("in", "on", "at", "inside")

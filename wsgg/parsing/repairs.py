@@ -31,7 +31,9 @@ def _may_be_noun(word: str) -> bool:
 
 
 def _is_only_a_noun(word: str) -> bool:
-    is_small_word = word in prepositions.ALL | lexicon.QUANTIFIERS or len(word) < 5
+    is_small_word = (
+        len(word) < 5 or word in prepositions.ALL | lexicon.QUANTIFIERS | lexicon.DEFINITE
+    )
     return uses(word) == {"NOUN"} and not is_small_word
 
 
@@ -74,7 +76,7 @@ def _is_action_in_ing(word: str) -> bool:
 
 
 def _is_no_participle(word: str) -> bool:
-    return word == "rose" or not (_may_be_verb(word) or word.endswith("ed"))
+    return word == "rose" or word.endswith("s") or not (_may_be_verb(word) or word.endswith("ed"))
 
 
 def _is_no_adverb(word: str) -> bool:
