@@ -85,6 +85,13 @@ A \x1b[32mgoat\x1b[0m on a roof\0 | goat, on, roof
 These are tulips in a vase | tulips, in, vase
 The plate has pancakes | plate, has, pancakes
 A baker pulling bread out of an oven | baker, pulling, bread; bread, out of, oven
+The road is lined with trees, their leaves green | trees, lining, road; trees, has, leaves
+Cyclists ride past bushes, their branches bare | cyclists, ride past, bushes; bushes, has, branches
+Cyclists ride past bushes, their heads down | cyclists, ride past, bushes; cyclists, has, heads
+A brick chimney rises, surrounded by roofs | roofs, surrounding, brick chimney
+A girl wearing a blouse paired with shorts | girl, wearing, blouse; girl, wearing, shorts
+A boy in a cap and contrasting socks | boy, wearing, cap; boy, wearing, socks; socks: contrasting
+In his hands, a chef holds a pan | chef, holds, pan; chef, has, hands
 Three swans glide across a pond | swans, glide across, pond
 Two men fish from a pier | men, fish from, pier
 """

@@ -9,7 +9,7 @@ from wsgg.parsing import lexicon, wording
 from wsgg.parsing.attachment import Statement, is_about_subject
 from wsgg.parsing.links import Link
 from wsgg.parsing.phrases import Phrase
-from wsgg.parsing.references import Group, Things, has_animate
+from wsgg.parsing.references import Group, Things, agrees, has_animate
 from wsgg.parsing.wording import Edge
 from wsgg.parsing.words import Kind, Word, text
 
@@ -102,6 +102,8 @@ class Sentence:
             return
         opened = [thing for each in self._statements for thing in each.objects]
         self._subject += self._mention(phrase, opened)
+        if has_animate(self._subject):  # "In her hands, she holds a cup": she isn't in them.
+            self._statements = [each for each in self._statements if not _is_on_a_body(each)]
         self._actor = self._last = self._list = self._subject
         self._things.note_subject(self._subject)
 
@@ -266,11 +268,24 @@ class Sentence:
         if phrase.is_thing and not phrase.is_pronoun:
             self._edges += [(owner, "has", thing) for owner in owners for thing in group]
             self._edges += wording.in_adjectives(group[0], phrase.attributes, self._things)
-            if pronoun and (owners := self._things.antecedent(pronoun, group)):
+            if pronoun and (owners := self._owners(pronoun, phrase, group)):
                 self._edges += wording.owning(owners, group)
             elif pronoun:
                 self._owned.append((pronoun, list(group)))
         return group
+
+    def _owners(self, pronoun: str, phrase: Phrase, owned: Group) -> Group:
+        """Whose "its" or "their" is. In "a park with trees, their leaves green", the nearest's."""
+        is_aside = phrase.link.is_list and Kind.COMMA in phrase.link.joint
+        is_of_a_body = phrase.noun in lexicon.ANIMAL_PARTS | lexicon.GARMENTS
+        suits_last = bool(self._last) and is_of_a_body == has_animate(self._last)
+        if is_aside and suits_last and agrees(pronoun, self._last):
+            return list(self._last)
+        return self._things.antecedent(pronoun, owned)
+
+
+def _is_on_a_body(statement: Statement) -> bool:
+    return any(thing.noun in lexicon.ANIMAL_PARTS for thing in statement.objects)
 
 
 def _comment_goes_on(link: Link) -> bool:

@@ -148,11 +148,12 @@ GARMENTS = listed(
     glasses sunglasses goggles jersey outfit clothes clothing costume bikini apron robe gown top
     blouse trousers attire gear beanie blazer"""
 )
-BODY_PARTS = listed(
+ANIMAL_PARTS = listed(
     """hair head face eye ear nose mouth beard mustache neck arm hand leg foot tail wing fur horn
-    tusk mane paw beak feather leaf branch knee shoulder wrist finger lap waist chest back body
-    tongue tooth lip skin whisker hoof petal stem foliage"""
+    tusk mane paw beak feather knee shoulder wrist finger lap waist chest back body
+    tongue tooth lip skin whisker hoof"""
 )
+BODY_PARTS = ANIMAL_PARTS | listed("leaf branch petal stem foliage")
 LIMBS = listed("hand arm foot leg paw head tongue")
 PARTS = BODY_PARTS | listed(
     """tire engine trunk roof window door wheel handle facade screen sleeve lid stripe spot shadow

@@ -76,7 +76,7 @@ class Things:
         """The latest subject that agrees with "it", "her", "their" or the like, else any thing."""
         groups = [*self._subjects[:-_MEMORY:-1], *([m] for m in self._mentions[:-_MEMORY:-1])]
         groups = [group for group in groups if group and set(group).isdisjoint(others)]
-        return next((list(group) for group in groups if _agrees(pronoun, group)), [])
+        return next((list(group) for group in groups if agrees(pronoun, group)), [])
 
     def _repeated(self, phrase: Phrase, is_plural: bool, others: Group) -> Thing | None:
         """The goat that was named before, for "the goat", but not for "the other goat"."""
@@ -108,7 +108,8 @@ def _differs(thing: Thing, name: str, said: set[str]) -> bool:
     return any(new and old and new.isdisjoint(old) for new, old in pairs)
 
 
-def _agrees(pronoun: str, group: Group) -> bool:
+def agrees(pronoun: str, group: Group) -> bool:
+    """Whether the pronoun can stand for these things, by number and by kind."""
     first, is_several = group[0], len(group) > 1 or group[0].is_plural
     if pronoun in ("they", "them", "their"):
         return is_several or first.noun in lexicon.NEUTRAL_PEOPLE

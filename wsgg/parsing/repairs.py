@@ -189,6 +189,19 @@ REPAIRS = [
         VERB,
         _is_action,
     ),
+    Repair(
+        "a tower [rises], ringed by",
+        f"{_THE} adjective|noun* noun [plural] comma",
+        VERB,
+        _is_action,
+    ),
+    Repair("the sign [reads] stop", "noun ['reads'|'says'|'emanates']", VERB),
+    Repair(
+        "its top [contrasting] with",
+        "['contrasting'|'brimming'|'matching'] preposition|adverb",
+        GERUND,
+    ),
+    Repair("carts [laden] with", "['laden'] 'with'", Kind.PARTICIPLE),
     # Adjectives.
     Repair(
         "an [outside] table", f"{_THE} adjective* ['outside'|'inside'|'near'] {_A_NOUN}", ADJECTIVE
@@ -203,6 +216,9 @@ REPAIRS = [
         "in tall, [swaying] grass",
         f"{_THE}|preposition adjective* adjective comma|and [{_ING_OR_ED}] {_DESCRIBED}",
         ADJECTIVE,
+    ),
+    Repair(
+        "and [matching] pants", f"and|{_THE} ['contrasting'|'matching'] {_DESCRIBED}", ADJECTIVE
     ),
     Repair("a female [hitting] balls", "'female'|'male'|'adult'|'human' [gerund]", GERUND),
     Repair("wearing [striped] socks", f"verb|gerund|and [participle] {_DESCRIBED}", ADJECTIVE),

@@ -98,7 +98,7 @@ _CLOSED = _by_word(
         Kind.ADVERB: lexicon.LONG_ADVERBS,
         Kind.NEGATION: lexicon.NEGATIONS,
         Kind.INCLUDING: lexicon.INCLUDING,
-        Kind.AND: ["as well as", "along with", "and also", "plus"],
+        Kind.AND: ["as well as", "along with", "and also", "plus", "paired with"],
         Kind.COMMA: [","],
         Kind.WHILE: lexicon.SUBORDINATORS,
         Kind.STOP: [".", "!", "?", ";", ":", "..."],
