@@ -92,6 +92,8 @@ A brick chimney rises, surrounded by roofs | roofs, surrounding, brick chimney
 A girl wearing a blouse paired with shorts | girl, wearing, blouse; girl, wearing, shorts
 A boy in a cap and contrasting socks | boy, wearing, cap; boy, wearing, socks; socks: contrasting
 In his hands, a chef holds a pan | chef, holds, pan; chef, has, hands
+On a woman's lap sits a cat | cat, on, lap; woman, has, lap
+In a man's arms, a baby sleeps | baby, in, arms; man, has, arms
 Three swans glide across a pond | swans, glide across, pond
 Two men fish from a pier | men, fish from, pier
 """

@@ -102,8 +102,8 @@ class Sentence:
             return
         opened = [thing for each in self._statements for thing in each.objects]
         self._subject += self._mention(phrase, opened)
-        if has_animate(self._subject):  # "In her hands, she holds a cup": she isn't in them.
-            self._statements = [each for each in self._statements if not _is_on_a_body(each)]
+        if any(thing.noun in lexicon.PEOPLE for thing in self._subject):
+            self._statements = [each for each in self._statements if not _is_no_place(each)]
         self._actor = self._last = self._list = self._subject
         self._things.note_subject(self._subject)
 
@@ -284,8 +284,9 @@ class Sentence:
         return self._things.antecedent(pronoun, owned)
 
 
-def _is_on_a_body(statement: Statement) -> bool:
-    return any(thing.noun in lexicon.ANIMAL_PARTS for thing in statement.objects)
+def _is_no_place(statement: Statement) -> bool:
+    """Whether it opens as "in her hands, she holds a cup". On a lap, a person may well be."""
+    return any(thing.noun in ("hand", "head", "foot", "wrist") for thing in statement.objects)
 
 
 def _comment_goes_on(link: Link) -> bool:
