@@ -16,6 +16,8 @@ from wsgg.data import prepositions
 from wsgg.parsing import lexicon
 from wsgg.parsing.words import Kind, Word, uses, verb_of
 
+_SMALL_WORDS = prepositions.ALL | lexicon.QUANTIFIERS | lexicon.DEFINITE
+
 
 class Repair(NamedTuple):
     """One correction."""
@@ -31,10 +33,7 @@ def _may_be_noun(word: str) -> bool:
 
 
 def _is_only_a_noun(word: str) -> bool:
-    is_small_word = (
-        len(word) < 5 or word in prepositions.ALL | lexicon.QUANTIFIERS | lexicon.DEFINITE
-    )
-    return uses(word) == {"NOUN"} and not is_small_word
+    return uses(word) == {"NOUN"} and len(word) >= 5 and word not in _SMALL_WORDS
 
 
 def _is_garment(word: str) -> bool:

@@ -53,7 +53,8 @@ def locate(
     is_one = np.array(given) == np.array(singulars)
     sizes = _BY_SIZE * geometry.log_area(found.boxes).numpy()
     fits = logits + _BY_TRAINING * learnt + sizes
-    chosen = _one_each(_with_edges(fits, found.boxes, graph, is_one), found.boxes, is_one)
+    overlaps = pairwise_iou(found.boxes, found.boxes)
+    chosen = _one_each(_with_edges(fits, found.boxes, overlaps, graph, is_one), overlaps, is_one)
     located = []
     for node, own in enumerate(logits - sizes):  # The small ones of a kind score low.
         boxes = found.boxes[[chosen[node]] if is_one[node] else own >= own.max() - _OF_A_KIND]
@@ -78,7 +79,7 @@ def _learnt(
 
 
 def _with_edges(
-    fits: np.ndarray, boxes: np.ndarray, graph: TextGraph, is_one: np.ndarray
+    fits: np.ndarray, boxes: np.ndarray, overlaps: np.ndarray, graph: TextGraph, is_one: np.ndarray
 ) -> np.ndarray:
     """What someone wears or has lies in their box. That tells which man is in the red shirt."""
     sides = np.minimum(boxes[:, None, 2:], boxes[:, 2:]) - np.maximum(
@@ -87,7 +88,7 @@ def _with_edges(
     holds = sides.clip(0).prod(axis=2) / np.maximum(
         (boxes[:, 2:] - boxes[:, :2]).prod(axis=1), 1e-6
     )
-    holds *= pairwise_iou(boxes, boxes) < 0.9
+    holds *= overlaps < 0.9
     shares, fits = tf.nn.softmax(3 * fits).numpy(), fits.copy()
     for s, predicate, o in graph.edges:
         if is_one[s] and is_one[o] and inflection.natural(predicate) in ("wearing", "has"):
@@ -96,13 +97,13 @@ def _with_edges(
     return fits
 
 
-def _one_each(fits: np.ndarray, boxes: np.ndarray, is_one: np.ndarray) -> np.ndarray:
+def _one_each(fits: np.ndarray, overlaps: np.ndarray, is_one: np.ndarray) -> np.ndarray:
     """Each entity's box. The surest choose first, and the others would rather have another."""
-    chosen, is_taken = np.zeros(len(fits), int), np.zeros(len(boxes), bool)
-    overlaps = pairwise_iou(boxes, boxes)
+    chosen, is_taken = np.zeros(len(fits), int), np.zeros(len(overlaps), bool)
+    is_as_good = overlaps > _AS_GOOD
     for node in np.argsort(-fits.max(axis=1)):
         chances = tf.nn.softmax(_SHARPNESS * (fits[node] - _TAKEN * is_taken)).numpy()
         # A box stands for all that lie about where it does. Its own chance settles a near tie.
-        chosen[node] = ((overlaps > _AS_GOOD) @ chances + 0.1 * chances).argmax()
+        chosen[node] = (is_as_good @ chances + 0.1 * chances).argmax()
         is_taken |= is_one[node] & (overlaps[chosen[node]] > _SAME_BOX)
     return chosen
